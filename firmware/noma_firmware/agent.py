@@ -1,0 +1,120 @@
+"""An agent with its two rows, to be driven from your own radio code."""
+
+import hashlib
+from array import array
+
+from noma_firmware.compat import const
+from noma_firmware.rows import LEVELS, MAX_ACTION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from noma_firmware.rows import Row
+
+_LOW_30 = const(0x3FFFFFFF)
+
+_unseeded = 0  # Agents made without a seed so far: those on one chip must differ too.
+
+
+def import_agent(name: str) -> "Any":
+    """Import a built-in agent, or else a top-level module of that name."""
+    module = name.replace("-", "_")
+    try:
+        return __import__("noma_firmware.agents." + module.lower(), None, None, ("reset",))
+    except ImportError:
+        return __import__(module)
+
+
+def scaled(declared: "tuple[str, int, int, int, int]", value: float) -> int:
+    """Return a setting's value as the integer that the agent reads."""
+    name, scale, _, low, high = declared
+    if not low - 0.5 <= value * scale <= high + 0.5:
+        raise ValueError(f"{name} must be from {low / scale:.4g} to {high / scale:.4g}")
+    word = min(max(round(value * scale), low), high)
+    if scale == 1 and word != value:
+        raise ValueError(f"{name} must be a whole number")
+    if value and not word:
+        raise ValueError(f"{name} would round to 0: its step is {1 / scale:.4g}")
+    return word
+
+
+def settings_row(module: "Any", slots: int, levels: int, values: "dict[str, float]") -> "Row":
+    """Return an agent's settings row, with its defaults where `values` is silent."""
+    if slots < 1 or levels < 1 or slots * levels > MAX_ACTION:
+        raise ValueError(f"slots times levels must be from 1 to {MAX_ACTION}")
+    declared = getattr(module, "SETTINGS", ())
+    for name in values:
+        if name not in [setting[0] for setting in declared]:
+            raise ValueError("this agent has no setting named " + name)
+    row = array("i", (slots, levels))
+    for setting in declared:
+        row.append(scaled(setting, values[setting[0]]) if setting[0] in values else setting[2])
+    return row
+
+
+def zeros(words: int, row_type: str = "i") -> "Row":
+    """Return a state row of zeros, allocated in one piece."""
+    row = array(row_type, range(words))
+    for word in range(words):
+        row[word] = 0
+    return row
+
+
+def _chip_seed() -> bytes:
+    global _unseeded
+    _unseeded += 1
+    try:
+        from machine import unique_id
+
+        return bytes(unique_id()) + str(_unseeded).encode()
+    except ImportError:
+        from os import urandom
+
+        return urandom(8)
+
+
+class Agent:
+    """One device's agent. Only making it allocates memory.
+
+    `agent` is a name or a module. `seed` defaults to the chip's unique id. Further keywords are
+    the agent's own settings, in natural units.
+    """
+
+    def __init__(
+        self,
+        agent: "Any",
+        slots: int = 4,
+        levels: int = 3,
+        seed: "int | None" = None,
+        **settings: float,
+    ) -> None:
+        self.module = import_agent(agent) if isinstance(agent, str) else agent
+        self.settings = settings_row(self.module, slots, levels, settings)
+        words = self.module.state_words(self.settings)
+        self.state = zeros(words, getattr(self.module, "ROW_TYPE", "i"))
+        digest = hashlib.sha256(_chip_seed() if seed is None else str(seed).encode()).digest()
+        self.state[0] = int.from_bytes(digest[:4], "little") & _LOW_30
+        self.state[1] = int.from_bytes(digest[4:8], "little") & _LOW_30 | 1
+        self.module.reset(self.state, self.settings)
+        self.action = 0
+        self.slot = -1
+        self.level = -1
+        self._wait = getattr(self.module, "wait", None)
+
+    def choose(self) -> bool:
+        """Choose for this frame. Return whether to send, and set `slot` and `level` (or -1)."""
+        self.action = action = self.module.choose(self.state, self.settings)
+        levels = self.settings[LEVELS]
+        self.slot = (action - 1) // levels
+        self.level = (action - 1) % levels if action else -1
+        return bool(action)
+
+    def learn(self, ack: object) -> None:
+        """Take this frame's ACK. Call it once after every `choose`, even an idle one."""
+        self.module.learn(self.state, self.settings, 1 if ack and self.action else 0)
+
+    def wait(self) -> None:
+        """Let a frame pass with nothing to send, in place of `choose` and `learn`."""
+        if self._wait:
+            self._wait(self.state, self.settings)

@@ -1,0 +1,39 @@
+"""Stateless greedy Q-learning over the sending actions: it is never idle.
+
+An approximation of the woSDC-BAP-QL baseline, built from Wu, Ko and Tyrrell's description.
+
+state:  2       the last action
+        3...    a value for each of the actions 1..KL, Q24, -16..1
+"""
+
+from noma_firmware.compat import const
+from noma_firmware.fixed import ONE_Q24
+from noma_firmware.rows import action_count
+from noma_firmware.values import argmax, update, value_settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from noma_firmware.rows import Row
+
+_ALPHA, _, _MU = value_settings(0, ONE_Q24)
+SETTINGS = (_ALPHA, ("gamma", 1, 0, 0, 0), _MU)  # There is no next state to discount.
+
+_ACTION = const(2)
+_VALUES = const(3)
+
+
+def state_words(settings: "Row") -> int:
+    return _VALUES + action_count(settings) - 1
+
+
+def reset(state: "Row", settings: "Row") -> None:
+    """All values start at zero."""
+
+
+def choose(state: "Row", settings: "Row") -> int:
+    state[_ACTION] = 1 + argmax(state, action_count(settings) - 1, _VALUES, _VALUES, 0)
+    return state[_ACTION]
+
+
+def learn(state: "Row", settings: "Row", ack: int) -> None:
+    update(state, settings, _VALUES - 1, state[_ACTION], ack, _VALUES - 1)

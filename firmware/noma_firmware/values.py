@@ -1,0 +1,69 @@
+"""What the value-learning agents share: the reward, the update and the argmax.
+
+Their settings rows all start alpha_q15, gamma_q15, mu_q24. With gamma <= 0.95 and mu <= 16 a
+value stays within -16..20, and an error within -36..36, which Q24 holds in a small integer.
+"""
+
+from noma_firmware.compat import const
+from noma_firmware.fixed import ONE_Q15, ONE_Q24, times
+from noma_firmware.rng import below
+from noma_firmware.rows import action_count
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from noma_firmware.rows import Row
+
+_ALPHA_Q15 = const(2)
+_GAMMA_Q15 = const(3)
+_MU_Q24 = const(4)
+_LOWEST = const(-(1 << 30))
+
+
+def value_settings(gamma_q15: int, mu_q24: int) -> "tuple[tuple[str, int, int, int, int], ...]":
+    """Return the SETTINGS of a value learner with these defaults, and alpha 0.1."""
+    return (
+        ("alpha", ONE_Q15, 3277, 1, ONE_Q15),
+        ("gamma", ONE_Q15, gamma_q15, 0, 31130),
+        ("mu", ONE_Q24, mu_q24, 0, 16 * ONE_Q24),
+    )
+
+
+def update(state: "Row", settings: "Row", table: int, action: int, ack: int, ahead: int) -> None:
+    """Move one action's value towards its reward plus the best value ahead (eqs. 16 to 18).
+
+    `table` and `ahead` are where the values of this state and of the next one start.
+    """
+    mu_q24 = settings[_MU_Q24]
+    # 1 for an ACK, -mu for a failure, 0 for idle. No branch: the outcome is a coin toss.
+    target_q24 = (ack * (ONE_Q24 + mu_q24) - mu_q24) * min(action, 1)
+    if settings[_GAMMA_Q15]:
+        best_q24 = _LOWEST
+        for other in range(action_count(settings)):
+            best_q24 = max(best_q24, state[ahead + other])
+        target_q24 += times(best_q24, settings[_GAMMA_Q15])
+    value_q24 = state[table + action]
+    state[table + action] = value_q24 + times(target_q24 - value_q24, settings[_ALPHA_Q15])
+
+
+def argmax(state: "Row", count: int, table: int, bonus: int, weight: int) -> int:
+    """Return the i below `count` with the highest state[table + i] + weight * state[bonus + i].
+
+    Tied ones are equally likely.
+    """
+    best = _LOWEST
+    ties = 0
+    winner = 0
+    for i in range(count):
+        score = state[table + i] + weight * state[bonus + i]
+        if score >= best:
+            ties = ties + 1 if score == best else 1
+            best = score
+            winner = i
+    if ties > 1:
+        skip = below(state, ties)
+        for i in range(count):
+            if state[table + i] + weight * state[bonus + i] == best:
+                if skip == 0:
+                    winner = i
+                skip -= 1
+    return winner

@@ -1,0 +1,1 @@
+"""The base station: channel, SIC receiver, schedulers, and the serial link to boards."""

@@ -1,0 +1,1 @@
+"""The `noma` command: runs, trials, flashing, sweeps, reports and benchmarks."""
