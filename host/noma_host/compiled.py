@@ -1,0 +1,103 @@
+"""Compiles plain functions with Numba, and keys the disk cache on all the code that they reach.
+
+Numba's own key misses an edit to a function that the cached one merely calls. Ours is a digest
+of the loaded bytecode and constants of the whole call graph, and it names the cache file, so
+neither a stale entry nor one that another process is writing can be served.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+from numba.extending import register_jitable
+
+Function = Callable[..., Any]
+
+USER_MODULE = "noma_user_"
+"""The start of a user's module's name. Only in these does division by zero raise."""
+
+
+def is_ours(value: object) -> bool:
+    """Return whether a value is a plain function of this project or of a user's agent."""
+    return isinstance(value, FunctionType) and (value.__module__ or "").startswith("noma_")
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _reached(function: Any) -> Iterator[Any]:
+    """Yield the globals that a function names, and the attributes that it names of our modules."""
+    names = [name for code in _codes(function.__code__) for name in code.co_names]
+    scopes = [function.__globals__]
+    for scope in scopes:
+        for value in (scope[name] for name in names if name in scope):
+            if not isinstance(value, ModuleType):
+                yield value
+            elif value.__name__.startswith("noma_") and all(vars(value) is not s for s in scopes):
+                scopes.append(vars(value))
+
+
+def call_graph(function: Function) -> list[Any]:
+    """Return a function, and every function of ours that it may call."""
+    found = [function]
+    for caller in found:
+        for value in _reached(caller):
+            if is_ours(value) and value not in found:
+                found.append(value)
+    return found
+
+
+def digest(*functions: Function) -> str:
+    """Return a hash of the code and the constants that these functions reach."""
+    parts: list[object] = []
+    for function in (reached for root in functions for reached in call_graph(root)):
+        parts += [function.__module__, function.__defaults__]
+        for code in _codes(function.__code__):
+            constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
+            parts += [code.co_name, code.co_code, code.co_names, constants]
+        parts += [v for v in _reached(function) if not callable(v) and not isinstance(v, dict)]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+@cache
+def _register(function: Function) -> None:
+    errors = "python" if function.__module__.startswith(USER_MODULE) else "numpy"
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": errors}
+    register_jitable(_nrt=False, forceinline=True, **options)(function)
+
+
+def rebound(function: Any, suffix: str, **names: object) -> Any:
+    """Return a copy of a function with a longer name, in which some globals are replaced."""
+    scope = function.__globals__ | names
+    copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    copy.__qualname__ = f"{function.__qualname__}_{suffix}"
+    return copy
+
+
+def keyed(function: Function, extra: object = "", **names: object) -> Any:
+    """Return a copy of a function that is ready for Numba with `cache=True`.
+
+    `names` replace globals in the copy. `extra` is whatever else its machine code depends on.
+    """
+    copy = rebound(function, "", **names)
+    for callee in call_graph(copy)[1:]:
+        _register(callee)
+    copy.__qualname__ += hashlib.sha256(f"{digest(copy)}{extra}".encode()).hexdigest()[:20]
+    return copy
+
+
+@cache
+def kernel(function: Function) -> Function:
+    """Return a function compiled for calls from Python, cached on disk, and free of the GIL.
+
+    What it calls must be plain functions that allocate nothing.
+    """
+    compiled: Function = numba.njit(cache=True, nogil=True, error_model="numpy")(keyed(function))
+    return compiled

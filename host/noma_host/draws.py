@@ -1,0 +1,81 @@
+"""Random draws without state: each is a function of a key, a frame and a purpose.
+
+A key stands for (seed, run, device). So no draw depends on the batch, the agent or who else
+sends, and comparisons are paired. The logarithm and the sine are our own, as the C library's
+neither vectorise nor round alike on every system.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from noma_host.arrays import Keys
+
+# Purposes, below 32. A Gaussian pair takes its own and the next.
+RADIUS = 0
+ANGLE = 1
+SHADOW = 2
+FADE = 4
+FIRST_FADE = 6
+SLOT_GAIN = 8
+AGENT_SEED = 9
+ACK_LOSS = 10
+ARRIVAL = 11
+PHASE = 12
+ALARM = 13
+CHURN = 14
+EVENT = 15
+JAMMER = 16
+IDENTITY = 17
+WAKE = 18
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+def child_key(key: Any, index: Any) -> Any:
+    """Return output `index` of the SplitMix64 stream that starts at `key`. Both are uint64."""
+    z = key + np.multiply(index + np.uint64(1), _GOLDEN)
+    z = np.multiply(z ^ (z >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
+    z = np.multiply(z ^ (z >> np.uint64(27)), np.uint64(0x94D049BB133111EB))
+    return z ^ (z >> np.uint64(31))
+
+
+def run_keys(seed: int, runs: range) -> Keys:
+    """Return the key of each run."""
+    root = child_key(np.array([seed], np.uint64), np.uint64(0))
+    keys: Keys = child_key(root, np.array(runs, np.uint64))
+    return keys
+
+
+def bits(key: Any, frame: int, purpose: int) -> Any:
+    """Return 64 random bits."""
+    return child_key(key, np.uint64(frame * 32 + purpose))
+
+
+def uniform(key: Any, frame: int, purpose: int) -> Any:
+    """Return a uniform draw, strictly between 0 and 1."""
+    return (np.int64(bits(key, frame, purpose) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+def exponential(key: Any, frame: int, purpose: int) -> Any:
+    """Return -ln of the uniform draw, to a relative 1e-10: the power of a Rayleigh fade."""
+    word = np.float64(uniform(key, frame, purpose)).view(np.int64)
+    exponent = (word - _SQRT_HALF_BITS) >> 52
+    mantissa = np.int64(word - (exponent << 52)).view(np.float64)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    t = s * s
+    series = 2 + t * (2 / 3 + t * (2 / 5 + t * (2 / 7 + t * (2 / 9 + t * (2 / 11)))))
+    return -(exponent * 0.6931471805599453 + s * series)
+
+
+def complex_gaussian(key: Any, frame: int, purpose: int) -> tuple[float, float]:
+    """Return the two parts of a circular Gaussian draw of power 1."""
+    radius = math.sqrt(exponential(key, frame, purpose))
+    half = (uniform(key, frame, purpose + 1) - 0.5) * math.pi
+    t = half * half
+    tail = 1 - t * (1 / 72) * (1 - t * (1 / 110) * (1 - t * (1 / 156)))
+    sine = half * (1 - t * (1 / 6) * (1 - t * (1 / 20) * (1 - t * (1 / 42) * tail)))
+    cosine = math.sqrt(max(1 - sine * sine, 0.0))
+    return radius * (1 - 2 * sine * sine), radius * 2 * sine * cosine
