@@ -29,18 +29,13 @@ def isqrt(value: int) -> int:
 
 
 def log_q15(value: int) -> int:
-    """Return the natural logarithm of a value in 1..2^30-1, to within 0.0003."""
-    log2 = 14
-    mantissa_q14 = value
-    while mantissa_q14 >= 1 << 15:
-        mantissa_q14 >>= 1
-        log2 += 1
-    while mantissa_q14 < 1 << 14:
-        mantissa_q14 <<= 1
-        log2 -= 1
-    for _ in range(15):  # Each squaring yields one more bit of the binary logarithm.
-        mantissa_q14 = (mantissa_q14 * mantissa_q14) >> 14
-        carry = mantissa_q14 >> 15
-        mantissa_q14 >>= carry
-        log2 = 2 * log2 + carry
-    return times(log2, _LN_2_Q15)
+    """Return the natural logarithm of a value in 1..2^30-1, to within 0.001."""
+    exponent = 0
+    for step in range(5):
+        if value >> exponent >> (16 >> step):
+            exponent += 16 >> step
+    fraction_q15 = ((value << (29 - exponent)) >> 14) - ONE_Q15
+    # ln(1 + f) is f ln 2, plus a bulge that is 0 at both ends.
+    bulge_q15 = (fraction_q15 * (ONE_Q15 - fraction_q15)) >> 15
+    bulge_q15 *= 9600 - ((fraction_q15 * 3620) >> 15)
+    return exponent * _LN_2_Q15 + ((fraction_q15 * _LN_2_Q15 + bulge_q15) >> 15)

@@ -16,8 +16,8 @@ _LOW_10 = const(0x3FF)
 
 def draw(state: "Row") -> int:
     """Return 30 random bits."""
-    x = state[0]
-    y = state[1]
+    x = int(state[0])  # A draft agent's row holds floats.
+    y = int(state[1])
     x ^= (x & _LOW_16) << 14
     x ^= (x >> 7) ^ y ^ (y >> 15)
     state[0] = y

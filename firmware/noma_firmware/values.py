@@ -45,11 +45,12 @@ def update(state: "Row", settings: "Row", table: int, action: int, ack: int, ahe
     state[table + action] = value_q24 + times(target_q24 - value_q24, settings[_ALPHA_Q15])
 
 
-def argmax(state: "Row", count: int, table: int, bonus: int, weight: int) -> int:
-    """Return the i below `count` with the highest state[table + i] + weight * state[bonus + i].
+def argmax(state: "Row", settings: "Row", table: int, bonus: int, weight: int) -> int:
+    """Return the action i with the highest state[table + i] + weight * state[bonus + i].
 
     Tied ones are equally likely.
     """
+    count = action_count(settings)
     best = _LOWEST
     ties = 0
     winner = 0

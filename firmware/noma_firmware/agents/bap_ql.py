@@ -3,12 +3,12 @@
 An approximation of the woSDC-BAP-QL baseline, built from Wu, Ko and Tyrrell's description.
 
 state:  2       the last action
-        3...    a value for each of the actions 1..KL, Q24, -16..1
+        3...    each action's value, Q24, -16..1; idle's stays at -32
 """
 
 from noma_firmware.compat import const
 from noma_firmware.fixed import ONE_Q24
-from noma_firmware.rows import action_count
+from noma_firmware.rows import IDLE, action_count
 from noma_firmware.values import argmax, update, value_settings
 
 TYPE_CHECKING = False
@@ -23,17 +23,17 @@ _VALUES = const(3)
 
 
 def state_words(settings: "Row") -> int:
-    return _VALUES + action_count(settings) - 1
+    return _VALUES + action_count(settings)
 
 
 def reset(state: "Row", settings: "Row") -> None:
-    """All values start at zero."""
+    state[_VALUES + IDLE] = -32 * ONE_Q24
 
 
 def choose(state: "Row", settings: "Row") -> int:
-    state[_ACTION] = 1 + argmax(state, action_count(settings) - 1, _VALUES, _VALUES, 0)
+    state[_ACTION] = argmax(state, settings, _VALUES, _VALUES, 0)
     return state[_ACTION]
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
-    update(state, settings, _VALUES - 1, state[_ACTION], ack, _VALUES - 1)
+    update(state, settings, _VALUES, state[_ACTION], ack, _VALUES)

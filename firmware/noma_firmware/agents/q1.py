@@ -32,7 +32,7 @@ def reset(state: "Row", settings: "Row") -> None:
 def choose(state: "Row", settings: "Row") -> int:
     actions = action_count(settings)
     table = _VALUES + state[_STATE] * actions
-    state[_ACTION] = argmax(state, actions, table, table, 0)
+    state[_ACTION] = argmax(state, settings, table, table, 0)
     return state[_ACTION]
 
 

@@ -2,9 +2,8 @@
 
 state:  2       the last action
         3       t, the frames so far; stops at 2^29
-        4       the t at which word 5 is next worked out
-        5       sqrt(2 ln t), Q10, 0..6.4
-        6...    three tables with a word for each action:
+        4       sqrt(2 ln t), Q10, 0..6.4
+        5...    three tables with a word for each action:
                 its value, Q24, -16..20
                 1 / sqrt(W), Q14, 2^-10..1; 8 while untried, which outbids any tried action
                 W, the times it was taken; stops at 2^20
@@ -23,9 +22,8 @@ SETTINGS = value_settings(0, 13326616)  # gamma 0, mu 10^-0.1
 
 _ACTION = const(2)
 _FRAMES = const(3)
-_REFRESH_AT = const(4)
-_WEIGHT_Q10 = const(5)
-_VALUES = const(6)
+_WEIGHT_Q10 = const(4)
+_VALUES = const(5)
 
 _MAX_FRAMES = const(1 << 29)
 _MAX_COUNT = const(1 << 20)
@@ -40,7 +38,6 @@ def state_words(settings: "Row") -> int:
 
 def reset(state: "Row", settings: "Row") -> None:
     actions = action_count(settings)
-    state[_FRAMES] = 1
     for action in range(actions):
         state[_VALUES + actions + action] = _UNTRIED_Q14
 
@@ -48,9 +45,14 @@ def reset(state: "Row", settings: "Row") -> None:
 def choose(state: "Row", settings: "Row") -> int:
     """Take the action with the highest upper confidence bound (eqs. 25 and 26)."""
     actions = action_count(settings)
-    action = argmax(state, actions, _VALUES, _VALUES + actions, state[_WEIGHT_Q10])
+    frames = min(state[_FRAMES] + 1, _MAX_FRAMES)
+    state[_FRAMES] = frames
+    # The root moves slowly, so one step towards it each frame keeps up from about frame 15 on.
+    weight_q10 = state[_WEIGHT_Q10]
+    weight_q10 += ((log_q15(frames) << 6) - weight_q10 * weight_q10 + 4096) >> 13
+    state[_WEIGHT_Q10] = weight_q10
+    action = argmax(state, settings, _VALUES, _VALUES + actions, weight_q10)
     state[_ACTION] = action
-    state[_FRAMES] = min(state[_FRAMES] + 1, _MAX_FRAMES)
     return action
 
 
@@ -68,8 +70,3 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
         root_q14 = state[root_at]
         error_q15 = (_ONE_Q28 - root_q14 * root_q14 * count) >> 13
         state[root_at] = root_q14 + ((root_q14 * error_q15) >> 16)
-
-    frames = state[_FRAMES]
-    if frames > state[_REFRESH_AT]:  # Each time that t has grown by a sixteenth.
-        state[_REFRESH_AT] = frames + (frames >> 4)
-        state[_WEIGHT_Q10] = isqrt(log_q15(frames + (frames >> 5)) << 6)

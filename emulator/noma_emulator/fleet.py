@@ -1,0 +1,151 @@
+"""The compiled fleet: one agent's unchanged functions, run for a range of a batch's devices.
+
+Users' agents run checked: an index outside the row, a stored value outside the small integers,
+an invalid action or an exception stops the stage, with the device's index in `at`.
+"""
+
+from array import array
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noma_emulator import row_type
+from noma_emulator.agents import AgentFile
+from noma_emulator.population import READY, WAITING, Cohort, Population
+from noma_firmware.rows import action_count
+from noma_host import draws
+from noma_host.arrays import Counts, Flags, Indices, Ints, Keys
+from noma_host.compiled import Function, digest, rebound
+from noma_host.stages import Stage
+
+_MAX_WORDS_IN_LANES = 128
+_MAX_FIXED_ACTIONS = 40
+_STEPS_WORTH_A_COMPILE = 3e8
+
+# Bound anew in each agent's copy of the three stages below.
+_LANES = 1
+_CHECKED = False
+_ROW: Any = None
+_SETTINGS: Any = None
+_RESET: Any = None
+_CHOOSE: Any = None
+_LEARN: Any = None
+_WAIT: Any = None
+
+
+def _reset(
+    frame: int, states: Counts, words: Counts, keys: Keys, changed: Indices, first: int, at: Ints
+) -> None:
+    settings = _SETTINGS(words)
+    for entry in range(changed[0]):
+        i = changed[1 + entry] - first
+        if 0 <= i < len(keys):
+            at[0] = i
+            state = _ROW(states, i // _LANES, i % _LANES)
+            for word in range(len(state)):
+                state[word] = 0
+            seed = np.int64(draws.bits(keys[i], 0, draws.AGENT_SEED) >> np.uint64(4))
+            state[0] = seed >> 30
+            state[1] = seed & 0x3FFFFFFF | 1
+            _RESET(state, settings)
+
+
+def _choose(
+    frame: int, states: Counts, words: Counts, status: Flags, actions: Indices, at: Ints
+) -> None:
+    settings = _SETTINGS(words)
+    for block in range(len(states)):
+        for lane in range(min(_LANES, len(status) - block * _LANES)):
+            i = np.uint64(block * _LANES + lane)
+            state = _ROW(states, block, lane)
+            action = 0
+            if _CHECKED:
+                at[0] = i
+            if status[i] == READY:
+                action = _CHOOSE(state, settings) | 0  # This refuses to compile for a float.
+                if _CHECKED and not 0 <= action < action_count(settings):
+                    raise ValueError
+            elif status[i] == WAITING:
+                _WAIT(state, settings)
+            actions[i] = action
+
+
+def _learn(frame: int, states: Counts, words: Counts, status: Flags, acks: Flags, at: Ints) -> None:
+    settings = _SETTINGS(words)
+    for block in range(len(states)):
+        for lane in range(min(_LANES, len(status) - block * _LANES)):
+            i = np.uint64(block * _LANES + lane)
+            if _CHECKED:
+                at[0] = i
+            if status[i] == READY:
+                _LEARN(_ROW(states, block, lane), settings, np.int64(acks[i]))
+
+
+def _no_wait(state: Any, settings: Any) -> None:
+    pass
+
+
+@cache
+def _stages_of(agent: AgentFile, lanes: int, head: tuple[int, ...]) -> list[Function]:
+    module, checked = agent.module, not agent.is_built_in
+    wait = getattr(module, "wait", _no_wait)
+    length = 2 + len(agent.declared)
+    code = digest(module.reset, module.choose, module.learn, wait, *row_type.CODE)
+    name = "_".join(map(str, (code, lanes, length, *head)))
+    names = {
+        "_LANES": lanes,
+        "_CHECKED": checked,
+        "_ROW": row_type.state_row(lanes, checked),
+        "_SETTINGS": row_type.settings_row(length, head, checked),
+        "_RESET": module.reset,
+        "_CHOOSE": module.choose,
+        "_LEARN": module.learn,
+        "_WAIT": wait,
+    }
+    return [rebound(stage, name, **names) for stage in (_reset, _choose, _learn)]
+
+
+class Fleet:
+    """The state rows of one cohort in a batch, and the stages that step them.
+
+    `steps` is the size of the whole job. The numbers of slots and levels are compiled in for the
+    paper's cell, and for a job long enough to repay that.
+    """
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        settings: "array[int]",
+        population: Population,
+        actions: Indices,
+        acks: Flags,
+        steps: float,
+    ) -> None:
+        self.agent = agent = cohort.group.agent
+        self.settings = settings
+        self.span = span = population.span(cohort)
+        words = agent.state_words(settings)
+        self._lanes = lanes = 64 if words <= _MAX_WORDS_IN_LANES and agent.is_built_in else 1
+        blocks = -(-(span.stop - span.start) // lanes)
+        self.states = np.zeros((blocks, words, lanes), agent.row_type)
+        self.at = np.zeros(1, np.int64)
+
+        shape = tuple(settings[:2])
+        repays = steps >= _STEPS_WORTH_A_COMPILE and action_count(settings) <= _MAX_FIXED_ACTIONS
+        reset, choose, learn = _stages_of(agent, lanes, shape if repays or shape == (4, 3) else ())
+        rows = self.states, np.array(settings, np.int32)
+        status, keys = population.status[span], population.keys[span]
+        self.reset = Stage(reset, *rows, keys, population.changed, span.start, self.at)
+        self.choose = Stage(choose, *rows, status, actions[span], self.at)
+        self.learn = Stage(learn, *rows, status, acks[span], self.at)
+
+    def row(self, index: int) -> NDArray[Any]:
+        """Return a view of the state row at an index of the batch."""
+        block, lane = divmod(index - self.span.start, self._lanes)
+        return self.states[block, :, lane]
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Return the arrays that last from frame to frame."""
+        return {"rows": self.states}

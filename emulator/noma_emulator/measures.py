@@ -1,0 +1,93 @@
+"""The definitions behind a result's figures."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from noma_host.arrays import Floats, Ints
+
+WINDOWS = 100
+FATES = ("offered", "dropped_queue_full", "dropped_retry_limit", "dropped_on_leaving", "queued")
+EMPTY, FAILED = -1, -2
+"""In place of an action's holder: nobody took it, or nobody who took it was decoded."""
+
+STARVED_BELOW = 0.1
+FRAMES_BEFORE_A_CHANGE = 500
+_RECOVERED = 0.9
+_STEADY_WINDOWS = 4
+
+_EXACT_DELAYS = 1024
+DELAY_BINS = 24 * _EXACT_DELAYS // 2
+
+
+def window_edges(frames: int) -> Ints:
+    """Return the edges of 100 windows, as equal as whole frames allow; fewer in a shorter run."""
+    windows = min(WINDOWS, frames)
+    return np.arange(windows + 1) * frames // windows
+
+
+def ci95(per_run: ArrayLike) -> Any:
+    """Return the half-width of the mean's 95% Student interval, or None for one run."""
+    values = np.asarray(per_run, float)
+    if len(values) < 2:
+        return None
+    from scipy.special import stdtrit
+
+    runs = len(values)
+    return (stdtrit(runs - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(runs)).tolist()
+
+
+def with_ci95(name: str, per_run: ArrayLike) -> dict[str, Any]:
+    """Return the mean of the runs as `name`, and its interval as `name_ci95`."""
+    return {name: np.mean(np.asarray(per_run), axis=0).tolist(), f"{name}_ci95": ci95(per_run)}
+
+
+def ratio(top: float, bottom: float) -> float | None:
+    return float(top / bottom) if bottom else None
+
+
+def jain_index(rates: Floats) -> Floats:
+    """Return Jain's index for each row: 1 if all are equal, 1/N if one device has it all."""
+    squares = rates.shape[1] * np.square(rates).sum(axis=1)
+    ones = np.ones(len(rates))
+    index: Floats = np.divide(rates.sum(axis=1) ** 2, squares, out=ones, where=squares > 0)
+    return index
+
+
+def delay_bin(delay: int) -> int:
+    """Return a delay's bin: its own below 1024 frames, and at most 0.2% wide above."""
+    shift = 0
+    while delay >> shift >= _EXACT_DELAYS:
+        shift += 1
+    return shift * (_EXACT_DELAYS // 2) + (delay >> shift)
+
+
+def delay_percentile(counts: Ints, percent: float) -> int | None:
+    """Return the least delay that this percentage of the counted packets kept to."""
+    if not counts.any():
+        return None
+    index = int(np.searchsorted(counts.cumsum(), counts.sum() * percent / 100))
+    shift = max(0, index // (_EXACT_DELAYS // 2) - 1)
+    return (index - shift * (_EXACT_DELAYS // 2)) << shift
+
+
+def recovery(marks: Ints, packets: Floats, change: int, end: int) -> tuple[float, int | None]:
+    """Return the packets a frame before a change, and the frames until 90% of that is back.
+
+    `packets` is the running total at each mark. Recovery starts with the first window that has
+    90%, both alone and together with the next three. It is None if that is not before `end`.
+    """
+    before = np.searchsorted(marks, max(0, change - FRAMES_BEFORE_A_CHANGE))
+    first, last = np.searchsorted(marks, [change, min(end, marks[-1])]).tolist()
+
+    def rate(start: int, stop: int) -> float:
+        return float((packets[stop] - packets[start]) / (marks[stop] - marks[start]))
+
+    former = rate(int(before), first)
+    for mark in range(first, last):
+        steady = rate(mark, min(mark + _STEADY_WINDOWS, last))
+        if min(rate(mark, mark + 1), steady) >= _RECOVERED * former:
+            return former, int(marks[mark] - change)
+    return former, None

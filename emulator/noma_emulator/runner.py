@@ -1,0 +1,81 @@
+"""Runs scenarios on the compiled fleet, with their runs spread over the cores."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from noma_emulator import store
+from noma_emulator.batch import Batch
+from noma_emulator.collect import collect
+from noma_emulator.plan import checked_jobs, plan
+from noma_emulator.resolve import load_scenario
+from noma_emulator.result import Result, merged
+from noma_emulator.scenario import Scenario
+from noma_emulator.trace import Trace
+from noma_emulator.workers import Progress, Tick, in_threads, slices
+
+_FIRST_STEPS = 20_000
+
+
+def simulate(scenario: Scenario, runs: range, trace: IO[str] | None, tick: Tick) -> Result:
+    """Return the result of some runs, as one batch in this thread. Only one run can be traced."""
+    batch = Batch(scenario, runs)
+    tracer = Trace(trace, scenario.levels) if trace else None
+    size = scenario.places * len(runs)
+    for start, stop in slices(0, scenario.frames, _FIRST_STEPS // (size * scenario.slots)):
+        while tracer and batch.frame < stop:
+            batch.advance(batch.frame + 1)
+            tracer.record(batch)
+        batch.advance(stop)
+        tick(size * (stop - start))
+    return collect(batch)
+
+
+def run_all(
+    scenarios: Sequence[Scenario],
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    trace: IO[str] | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """Yield each scenario's index and result as it ends. `trace` takes the very first run."""
+    jobs = checked_jobs(jobs)
+    plans = [plan(scenario, jobs) for scenario in scenarios]
+    work = [(index, runs) for index, each in enumerate(plans) for runs in each.batches]
+    if trace and len(first := work[0][1]) > 1:
+        work[:1] = [(0, first[:1]), (0, first[1:])]
+    tasks = [
+        partial(simulate, scenarios[index], runs, None if number else trace)
+        for number, (index, runs) in enumerate(work)
+    ]
+    steps = sum(scenario.places * scenario.runs * scenario.frames for scenario in scenarios)
+    parts: list[dict[int, Result]] = [{} for _ in scenarios]
+    left = [scenario.runs for scenario in scenarios]
+    at_once = min((each.jobs for each in plans), default=1)
+    for number, part in in_threads(tasks, at_once, steps, progress):
+        index, runs = work[number]
+        parts[index][number] = part
+        left[index] -= len(runs)
+        if not left[index]:
+            yield index, merged([parts[index].pop(key) for key in sorted(parts[index])])
+
+
+def run(
+    scenario: "str | Path | Scenario | None" = None,
+    /,
+    *,
+    jobs: int | None = None,
+    trace: str | Path | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Result:
+    """Run a scenario file, or the paper's cell, with any settings overridden.
+
+    The result is the same for any number of `jobs`. `trace` names a CSV file for the first run.
+    """
+    resolved = load_scenario(scenario, **settings)
+    plan(resolved, checked_jobs(jobs))
+    with store.open_new(Path(trace)) if trace else nullcontext() as file:
+        [(_, result)] = run_all([resolved], jobs, progress, file)
+    return result
