@@ -35,14 +35,17 @@ def main() -> None:
     """Exit 2 for bad input, 1 for a job that failed, and 130 after Ctrl-C."""
     # Nothing here needs BLAS threads, and starting them takes longer than a small run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         status = noma.main(prog_name="noma", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = error.exit_code
     except click.Abort:
-        print("noma: interrupted", file=sys.stderr)
-        status = 130
+        print("noma: interrupted", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+        os._exit(130)  # A worker may be in the middle of a long compile or frame.
     except (NomaError, OSError, MemoryError) as error:
         print(f"noma: {str(error) or 'out of memory'}", file=sys.stderr)
         status = 2 if isinstance(error, InputError) else 1

@@ -1,0 +1,68 @@
+"""`noma run`."""
+
+from typing import Any
+
+import click
+
+from noma_tools.options import CELL, OUTPUT, gather, options
+
+_DEMO_AGENTS = ("q1", "q2", "ucb", "hold", "share")
+_DEMO_RUNS = 48
+
+
+@click.command()
+@options(*CELL, *OUTPUT)
+def command(**flags: Any) -> None:
+    """Emulate a fleet of learning devices in one cell.
+
+    With no arguments, this compares the agents in the paper's cell.
+    """
+    from noma_emulator import store
+    from noma_emulator.resolve import resolve
+    from noma_tools.terminal import print_json, progress_bar
+
+    if not any(flags.values()):
+        _demo()
+        return
+    request = gather(flags)
+    scenario = resolve(request.file, request.overrides)
+    if out := request.path("out"):
+        store.claim(out)
+
+    from noma_emulator.runner import run
+
+    with progress_bar("running") as progress:
+        jobs, trace = request.own.get("jobs"), request.path("trace")
+        result = run(scenario, jobs=jobs, trace=trace, progress=progress)
+    summary = result.summary()
+    try:
+        if out:
+            result.save(out, summary=summary)
+    finally:
+        if request.own.get("json"):
+            print_json(summary)
+        else:
+            from noma_tools.summary import print_summary
+
+            print_summary(summary)
+    if out:
+        click.echo(f"Saved in {out}. `noma report` draws it.", err=True)
+
+
+def _demo() -> None:
+    from noma_emulator.resolve import load_scenario
+    from noma_emulator.runner import run_all
+    from noma_tools.summary import cell_text, side_by_side
+    from noma_tools.terminal import console, progress_bar
+
+    scenarios = [load_scenario(agent=agent, runs=_DEMO_RUNS) for agent in _DEMO_AGENTS]
+    with progress_bar("running") as progress:
+        results = dict(run_all(scenarios, progress=progress))
+    summaries = [results[index].summary() for index in range(len(scenarios))]
+    out = console()
+    out.print(f"The paper's cell: {cell_text(summaries[0])}\n", style="bold")
+    out.print(side_by_side(_DEMO_AGENTS, summaries, "agent"))
+    out.print(
+        "\nq1, q2 and ucb are the paper's. hold seeks throughput, and share serves many devices."
+        "\nNext, try: noma run --agent hold --devices 6000 --slots 1000"
+    )
