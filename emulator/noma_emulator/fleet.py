@@ -4,6 +4,7 @@ Users' agents run checked: an index outside the row, a stored value outside the 
 an invalid action or an exception stops the stage, with the device's index in `at`.
 """
 
+import math
 from array import array
 from functools import cache
 from typing import Any
@@ -15,9 +16,9 @@ from noma_emulator import row_type
 from noma_emulator.agents import AgentFile
 from noma_emulator.population import READY, WAITING, Cohort, Population
 from noma_firmware.rows import action_count
-from noma_host import draws
+from noma_host import draws, narrow
 from noma_host.arrays import Counts, Flags, Indices, Ints, Keys
-from noma_host.compiled import Function, digest, rebound
+from noma_host.compiled import Function, digest, narrowed, rebound
 from noma_host.stages import Stage
 
 _MAX_WORDS_IN_LANES = 128
@@ -90,21 +91,26 @@ def _no_wait(state: Any, settings: Any) -> None:
 @cache
 def _stages_of(agent: AgentFile, lanes: int, head: tuple[int, ...]) -> list[Function]:
     module, checked = agent.module, not agent.is_built_in
-    wait = getattr(module, "wait", _no_wait)
+    steps = [module.reset, module.choose, module.learn, getattr(module, "wait", _no_wait)]
+    steps = [narrowed(step) if lanes > 1 else step for step in steps]
     length = 2 + len(agent.declared)
-    code = digest(module.reset, module.choose, module.learn, wait, *row_type.CODE)
+    code = digest(*steps, *row_type.CODE, *narrow.CODE)
     name = "_".join(map(str, (code, lanes, length, *head)))
     names = {
         "_LANES": lanes,
         "_CHECKED": checked,
         "_ROW": row_type.state_row(lanes, checked),
         "_SETTINGS": row_type.settings_row(length, head, checked),
-        "_RESET": module.reset,
-        "_CHOOSE": module.choose,
-        "_LEARN": module.learn,
-        "_WAIT": wait,
+        **dict(zip(("_RESET", "_CHOOSE", "_LEARN", "_WAIT"), steps, strict=True)),
     }
     return [rebound(stage, name, **names) for stage in (_reset, _choose, _learn)]
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(math.prod(shape) + 16, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + math.prod(shape)].reshape(shape)
 
 
 class Fleet:
@@ -129,7 +135,7 @@ class Fleet:
         words = agent.state_words(settings)
         self._lanes = lanes = 64 if words <= _MAX_WORDS_IN_LANES and agent.is_built_in else 1
         blocks = -(-(span.stop - span.start) // lanes)
-        self.states = np.zeros((blocks, words, lanes), agent.row_type)
+        self.states = _aligned_zeros((blocks, words, lanes), agent.row_type)
         self.at = np.zeros(1, np.int64)
 
         shape = tuple(settings[:2])

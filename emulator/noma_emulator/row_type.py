@@ -22,7 +22,7 @@ class RowType(types.Type):  # type: ignore[misc]
         self, dtype: Any, stride: int, checked: bool, head: tuple[int, ...] | None = None
     ) -> None:
         self.dtype, self.stride, self.checked, self.head = dtype, stride, checked, head
-        self.value = types.float64 if isinstance(dtype, types.Float) else types.int64
+        self.value = types.int64 if checked and dtype == types.int32 else dtype
         super().__init__(f"Row({dtype}, {stride}, {checked}, {head})")
 
 

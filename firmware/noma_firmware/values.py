@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
 _ALPHA_Q15 = const(2)
-_GAMMA_Q15 = const(3)
+GAMMA_Q15 = const(3)
 _MU_Q24 = const(4)
-_LOWEST = const(-(1 << 30))
+LOWEST = const(-(1 << 30))
 
 
 def value_settings(gamma_q15: int, mu_q24: int) -> "tuple[tuple[str, int, int, int, int], ...]":
@@ -28,21 +28,20 @@ def value_settings(gamma_q15: int, mu_q24: int) -> "tuple[tuple[str, int, int, i
     )
 
 
-def update(state: "Row", settings: "Row", table: int, action: int, ack: int, ahead: int) -> None:
-    """Move one action's value towards its reward plus the best value ahead (eqs. 16 to 18).
+def update(state: "Row", settings: "Row", table: int, action: int, ack: int, ahead_q24: int) -> int:
+    """Move an action's value towards its reward plus the discounted value ahead (eqs. 16 to 18).
 
-    `table` and `ahead` are where the values of this state and of the next one start.
+    The values start at word `table`. Return the new one.
     """
     mu_q24 = settings[_MU_Q24]
-    # 1 for an ACK, -mu for a failure, 0 for idle. No branch: the outcome is a coin toss.
-    target_q24 = (ack * (ONE_Q24 + mu_q24) - mu_q24) * min(action, 1)
-    if settings[_GAMMA_Q15]:
-        best_q24 = _LOWEST
-        for other in range(action_count(settings)):
-            best_q24 = max(best_q24, state[ahead + other])
-        target_q24 += times(best_q24, settings[_GAMMA_Q15])
+    # 1 for an ACK, -mu for a failure, 0 for idle.
+    target_q24 = ONE_Q24 if ack else -mu_q24 if action else 0
+    if ahead_q24:
+        target_q24 += times(ahead_q24, settings[GAMMA_Q15])
     value_q24 = state[table + action]
-    state[table + action] = value_q24 + times(target_q24 - value_q24, settings[_ALPHA_Q15])
+    value_q24 += times(target_q24 - value_q24, settings[_ALPHA_Q15])
+    state[table + action] = value_q24
+    return value_q24
 
 
 def argmax(state: "Row", settings: "Row", table: int, bonus: int, weight: int) -> int:
@@ -51,15 +50,15 @@ def argmax(state: "Row", settings: "Row", table: int, bonus: int, weight: int) -
     Tied ones are equally likely.
     """
     count = action_count(settings)
-    best = _LOWEST
+    best = LOWEST
+    for i in range(count):
+        best = max(best, state[table + i] + weight * state[bonus + i])
     ties = 0
     winner = 0
-    for i in range(count):
-        score = state[table + i] + weight * state[bonus + i]
-        if score >= best:
-            ties = ties + 1 if score == best else 1
-            best = score
-            winner = i
+    for i in range(count):  # Plain reductions, which a compiler can vectorise.
+        if state[table + i] + weight * state[bonus + i] == best:
+            ties += 1
+            winner ^= i
     if ties > 1:
         skip = below(state, ties)
         for i in range(count):

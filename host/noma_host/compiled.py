@@ -9,18 +9,21 @@ import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 import numba
 from numba.extending import register_jitable
 
+from noma_host.narrow import NarrowCompiler
+
 Function = Callable[..., Any]
 
+_NARROW = "narrow"
 USER_MODULE = "noma_user_"
 """The start of a user's module's name. Only in these does division by zero raise."""
 
 
-def is_ours(value: object) -> bool:
+def is_ours(value: object) -> TypeGuard[FunctionType]:
     """Return whether a value is a plain function of this project or of a user's agent."""
     return isinstance(value, FunctionType) and (value.__module__ or "").startswith("noma_")
 
@@ -58,7 +61,7 @@ def digest(*functions: Function) -> str:
     """Return a hash of the code and the constants that these functions reach."""
     parts: list[object] = []
     for function in (reached for root in functions for reached in call_graph(root)):
-        parts += [function.__module__, function.__defaults__]
+        parts += [function.__module__, function.__qualname__, function.__defaults__]
         for code in _codes(function.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
             parts += [code.co_name, code.co_code, code.co_names, constants]
@@ -69,7 +72,10 @@ def digest(*functions: Function) -> str:
 @cache
 def _register(function: Function) -> None:
     errors = "python" if function.__module__.startswith(USER_MODULE) else "numpy"
+    options: dict[str, object]
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": errors}
+    if function.__qualname__.endswith(_NARROW):
+        options["pipeline_class"] = NarrowCompiler
     register_jitable(_nrt=False, forceinline=True, **options)(function)
 
 
@@ -78,6 +84,15 @@ def rebound(function: Any, suffix: str, **names: object) -> Any:
     scope = function.__globals__ | names
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     copy.__qualname__ = f"{function.__qualname__}_{suffix}"
+    return copy
+
+
+@cache
+def narrowed(function: Any) -> Function:
+    """Return a copy of a function, and of all that it calls, to be compiled for 32-bit integers."""
+    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    callees = {name: narrowed(value) for name, value in named.items() if is_ours(value)}
+    copy: Function = rebound(function, _NARROW, **callees)
     return copy
 
 

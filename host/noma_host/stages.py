@@ -5,6 +5,7 @@ compiled by itself, so an option that is off costs neither compile time nor run 
 holds no GIL, and Python can stop it between any two stages.
 """
 
+import platform
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -12,13 +13,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from noma_host.compiled import Function, digest, kernel, keyed
+
+if platform.machine().lower() in ("x86_64", "amd64"):
+    # LLVM would turn our selects back into branches, and an ACK is a coin toss to a predictor.
+    binding.set_option("", "--x86-cmov-converter=false")
 
 _compiling = threading.Lock()
 

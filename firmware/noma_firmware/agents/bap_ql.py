@@ -36,4 +36,4 @@ def choose(state: "Row", settings: "Row") -> int:
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
-    update(state, settings, _VALUES, state[_ACTION], ack, _VALUES)
+    update(state, settings, _VALUES, state[_ACTION], ack, 0)

@@ -47,15 +47,17 @@ def choose(state: "Row", settings: "Row") -> int:
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
     action = state[ACTION]
-    if not action:
-        return
+    own_q24 = 0
+    for other in range(action_count(settings)):  # Loops, not an index, so that fleets vectorise.
+        own_q24 += state[_STRATEGY + other] * (other == action)
     # A failure's step is cut short where it would take the action's probability below 0.
-    loss_q15 = min(times(settings[_MU_Q15], settings[_ALPHA_Q15]), state[_STRATEGY + action] >> 9)
-    step_q15 = -settings[_ALPHA_Q15] if ack else loss_q15
+    loss_q15 = min(times(settings[_MU_Q15], settings[_ALPHA_Q15]), own_q24 >> 9)
+    step_q15 = -settings[_ALPHA_Q15] if ack else loss_q15 if action else 0
     rest_q24 = ONE_Q24
     for other in range(action_count(settings)):
         share_q24 = state[_STRATEGY + other]
-        share_q24 = share_q24 + times(share_q24, step_q15) if other != action else 0
+        share_q24 += times(share_q24, step_q15)
         state[_STRATEGY + other] = share_q24
         rest_q24 -= share_q24
-    state[_STRATEGY + action] = rest_q24
+    for other in range(action_count(settings)):
+        state[_STRATEGY + other] += rest_q24 * (other == action)

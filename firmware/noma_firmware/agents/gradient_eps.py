@@ -23,10 +23,11 @@ _EPSILON_Q24 = const(4)
 state_words = gradient.state_words
 reset = gradient.reset
 learn = gradient.learn
+_choose_by_strategy = gradient.choose
 
 
 def choose(state: "Row", settings: "Row") -> int:
-    action = gradient.choose(state, settings)
+    action = _choose_by_strategy(state, settings)
     if chance(state, settings[_EPSILON_Q24]):
         action = below(state, action_count(settings))
         state[gradient.ACTION] = action

@@ -1,14 +1,12 @@
 """Q-learning whose state is the last action and how it changed (Wu, Ko and Tyrrell, Algorithm 1).
 
-state:  2       the last action
-        3       the Q-learning state in which it was taken: 4 * the action before, plus 2 if that
-                changed the slot, plus 1 if it changed the level
-        4...    a value for each state and action, Q24, -16..20
+state:  as in qtable.py. A Q-learning state is 4 * the action that led to it, plus 2 if that changed
+        the slot, plus 1 if it changed the level.
 """
 
-from noma_firmware.compat import const
+from noma_firmware import qtable
 from noma_firmware.rows import LEVELS, action_count
-from noma_firmware.values import argmax, update, value_settings
+from noma_firmware.values import value_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,35 +14,21 @@ if TYPE_CHECKING:
 
 SETTINGS = value_settings(1638, 16777)  # gamma 0.05, mu 0.001
 
-_ACTION = const(2)
-_STATE = const(3)
-_VALUES = const(4)
+reset = qtable.reset
+choose = qtable.choose
 
 
 def state_words(settings: "Row") -> int:
-    return _VALUES + 4 * action_count(settings) * action_count(settings)
-
-
-def reset(state: "Row", settings: "Row") -> None:
-    """All zeros is the paper's start."""
-
-
-def choose(state: "Row", settings: "Row") -> int:
-    actions = action_count(settings)
-    table = _VALUES + state[_STATE] * actions
-    state[_ACTION] = argmax(state, settings, table, table, 0)
-    return state[_ACTION]
+    return qtable.block_at(settings, 4 * action_count(settings))
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
-    actions = action_count(settings)
     levels = settings[LEVELS]
-    action = state[_ACTION]
-    before = state[_STATE] >> 2
-    # Eqs. 20 to 22. Idle has a slot of its own, which is -1 here, and a level of its own.
-    new_slot = (action - 1) // levels != (before - 1) // levels
-    new_level = (action % levels != before % levels) | ((action == 0) != (before == 0))
-    ahead = 4 * action + 2 * new_slot + new_level
-    table = _VALUES + state[_STATE] * actions
-    update(state, settings, table, action, ack, _VALUES + ahead * actions)
-    state[_STATE] = ahead
+    action = state[qtable.ACTION]
+    before = state[qtable.STATE] >> 2
+    # Eqs. 20 to 22. Idle has a slot of its own, which is 0 here, and a level of its own.
+    slot = (action + levels - 1) // levels
+    slot_before = (before + levels - 1) // levels
+    new_level = action - before != (slot - slot_before) * levels
+    new_level |= (action == 0) != (before == 0)
+    qtable.learn_and_move(state, settings, ack, 4 * action + 2 * (slot != slot_before) + new_level)

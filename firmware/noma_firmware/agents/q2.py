@@ -1,13 +1,11 @@
 """Q-learning whose state is the last action (Wu, Ko and Tyrrell, Algorithm 2).
 
-state:  2       the last action
-        3       the Q-learning state in which it was taken: the action before
-        4...    a value for each state and action, Q24, -16..20
+state:  as in qtable.py. A Q-learning state is the action that led to it.
 """
 
-from noma_firmware.compat import const
+from noma_firmware import qtable
 from noma_firmware.rows import action_count
-from noma_firmware.values import argmax, update, value_settings
+from noma_firmware.values import value_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,29 +13,13 @@ if TYPE_CHECKING:
 
 SETTINGS = value_settings(1638, 16777)  # gamma 0.05, mu 0.001
 
-_ACTION = const(2)
-_STATE = const(3)
-_VALUES = const(4)
+reset = qtable.reset
+choose = qtable.choose
 
 
 def state_words(settings: "Row") -> int:
-    return _VALUES + action_count(settings) * action_count(settings)
-
-
-def reset(state: "Row", settings: "Row") -> None:
-    """All zeros is the paper's start."""
-
-
-def choose(state: "Row", settings: "Row") -> int:
-    actions = action_count(settings)
-    table = _VALUES + state[_STATE] * actions
-    state[_ACTION] = argmax(state, settings, table, table, 0)
-    return state[_ACTION]
+    return qtable.block_at(settings, action_count(settings))
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
-    actions = action_count(settings)
-    action = state[_ACTION]
-    table = _VALUES + state[_STATE] * actions
-    update(state, settings, table, action, ack, _VALUES + action * actions)
-    state[_STATE] = action  # eq. 23
+    qtable.learn_and_move(state, settings, ack, state[qtable.ACTION])  # eq. 23
