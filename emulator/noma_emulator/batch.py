@@ -64,12 +64,14 @@ class Batch:
         scenario, group = self.scenario, cohort.group
         settings = group.agent.settings_row(scenario.slots, scenario.levels, group.settings)
         steps = scenario.runs * scenario.frames * group.devices
+        if not group.agent.is_built_in:
+            diagnosis.rehearse(group.agent, tuple(settings))
         try:
             return Fleet(cohort, settings, self.population, self.actions, self.acks, steps)
         except (NumbaError, UnsupportedBytecodeError) as error:
             if group.agent.is_built_in:
                 raise
-            raise diagnosis.compile_failure(group.agent, settings, error) from None
+            raise diagnosis.compile_failure(group.agent, error) from None
 
     def _channel_stages(self) -> list[Stage]:
         scenario, population, gains = self.scenario, self.population, self.gains

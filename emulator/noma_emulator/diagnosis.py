@@ -5,13 +5,17 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from noma_emulator.agents import AgentFile
-from noma_emulator.strict import RuleError, StrictRow, check_action
+from noma_emulator.strict import RuleError, StrictRow, check_action, strict_module
 from noma_host.errors import InputError
 
-_TRIAL_FRAMES = 200
+LOST, ACKED, NO_PACKET = range(3)
+
+_REHEARSED_FRAMES = 300
+_REHEARSED_WORDS = 100_000
 
 
 def strict_step(
@@ -46,34 +50,48 @@ def _return_line(module: Any, state: StrictRow, settings: Sequence[int]) -> int 
     return lines[-1]
 
 
+def fresh_state(agent: AgentFile, module: Any, settings: Any) -> StrictRow:
+    """Return a state row just after `reset`."""
+    words = [0x2545F491, 0x1B873593] + [0] * (agent.state_words(settings) - 2)
+    state = StrictRow("state", words, agent.row_type)
+    strict_step(agent, module, "reset", state, settings)
+    return state
+
+
+def strict_frame(
+    agent: AgentFile, module: Any, state: StrictRow, settings: Sequence[int], outcome: int
+) -> int:
+    """Play one frame, in which a packet would be LOST or ACKED, or there is NO_PACKET."""
+    if outcome == NO_PACKET:
+        return strict_step(agent, module, "wait", state, settings)
+    action = strict_step(agent, module, "choose", state, settings)
+    strict_step(agent, module, "learn", state, settings, outcome if action else 0)
+    return action
+
+
+@cache
+def rehearse(agent: AgentFile, settings: tuple[int, ...]) -> None:
+    """Raise an InputError if a short run under CPython fails. It sees what Numba lets pass."""
+    state, outcomes = fresh_state(agent, agent.module, settings), random.Random(0)
+    for _ in range(min(_REHEARSED_FRAMES, 1 + _REHEARSED_WORDS // len(state))):
+        strict_frame(agent, agent.module, state, settings, outcomes.randrange(3))
+
+
 def step_failure(
     agent: AgentFile, settings: Sequence[int], row: list[Any], step: str, ack: int, when: str
 ) -> InputError:
     """Return the error for a step that failed in the fleet, given the row before it."""
     try:
-        strict_step(
-            agent, agent.module, step, StrictRow("state", row, agent.row_type), settings, ack
-        )
+        for module in (agent.module, strict_module(agent)):  # Only the second sees an overflow.
+            state = StrictRow("state", row, agent.row_type)
+            strict_step(agent, module, step, state, settings, ack)
     except InputError as error:
         return InputError(f"{error}\nThis was {when}.")
-    return InputError(
-        f"{agent.name}: {step} failed for {when}, but only when compiled. A value has probably "
-        f"left 64 bits: run `noma check {agent.name}`."
-    )
+    return InputError(f"{agent.name}: {step} shifted by more than 63 bits. This was {when}.")
 
 
-def compile_failure(agent: AgentFile, settings: Any, error: Exception) -> InputError:
-    """Return the error for an agent that Numba refuses: CPython's, if it objects too."""
-    state = StrictRow("state", [1, 1] + [0] * (agent.state_words(settings) - 2), agent.row_type)
-    acks = random.Random(0)
-    try:
-        strict_step(agent, agent.module, "reset", state, settings)
-        for _ in range(_TRIAL_FRAMES):
-            strict_step(agent, agent.module, "wait", state, settings)
-            sent = strict_step(agent, agent.module, "choose", state, settings) > 0
-            strict_step(agent, agent.module, "learn", state, settings, acks.getrandbits(1) * sent)
-    except InputError as found:
-        return found
+def compile_failure(agent: AgentFile, error: Exception) -> InputError:
+    """Return the error for an agent that Numba refuses."""
     lines = re.findall(rf'{re.escape(agent.file_name)}(?:", line | \()(\d+)', str(error))
     return InputError(
         agent.at_line(

@@ -16,7 +16,7 @@ from noma_emulator import row_type
 from noma_emulator.agents import AgentFile
 from noma_emulator.population import READY, WAITING, Cohort, Population
 from noma_firmware.rows import action_count
-from noma_host import draws, narrow
+from noma_host import draws, integers
 from noma_host.arrays import Counts, Flags, Indices, Ints, Keys
 from noma_host.compiled import Function, digest, narrowed, rebound
 from noma_host.stages import Stage
@@ -94,7 +94,7 @@ def _stages_of(agent: AgentFile, lanes: int, head: tuple[int, ...]) -> list[Func
     steps = [module.reset, module.choose, module.learn, getattr(module, "wait", _no_wait)]
     steps = [narrowed(step) if lanes > 1 else step for step in steps]
     length = 2 + len(agent.declared)
-    code = digest(*steps, *row_type.CODE, *narrow.CODE)
+    code = digest(*steps, *row_type.CODE, *integers.CODE)
     name = "_".join(map(str, (code, lanes, length, *head)))
     names = {
         "_LANES": lanes,

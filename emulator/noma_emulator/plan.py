@@ -52,7 +52,7 @@ def free_memory(needed: float) -> float:
     return psutil.virtual_memory().available
 
 
-def _table_bytes(scenario: Scenario) -> int:
+def _table_bytes(scenario: Scenario, agents: bool) -> int:
     """Return the bytes of all state rows and queues in one run."""
     total = 0
     for group in scenario.groups:
@@ -60,15 +60,16 @@ def _table_bytes(scenario: Scenario) -> int:
         words = agent.state_words(
             agent.settings_row(scenario.slots, scenario.levels, group.settings)
         )
-        row = words * (8 if agent.row_type == "d" else 4)
+        row = agents * words * (8 if agent.row_type == "d" else 4)
         queue = 0 if group.traffic == "saturated" else 4 * group.queue + 60
         joining = sum(e.join for e in scenario.events if e.group in (None, group.name))
         total += (group.devices + joining) * (row + queue)
     return total
 
 
-def plan(scenario: Scenario, jobs: int) -> Plan:
-    tables = _table_bytes(scenario)
+def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
+    """Return the batches of a scenario. With `agents` false, it keeps no state rows."""
+    tables = _table_bytes(scenario, agents)
     per_device = 150 + 16 * scenario.levels
     one_run = tables + scenario.places * per_device + 50 * scenario.slots * scenario.levels
     # Each run's result is held twice while the batches' results are joined.

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -89,13 +90,10 @@ def normalised(table: Mapping[str, Any]) -> Table:
 
 def parse_value(text: str) -> Any:
     """Return what a flag's text means in TOML. A list needs no brackets, nor a name quotes."""
-    for candidate in (text, f"[{text}]") if "," in text else (text,):
-        try:
-            return tomllib.loads(f"value = {candidate}")["value"]
-        except tomllib.TOMLDecodeError:
-            continue
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
     try:
-        return float(text)
+        return [float(part) for part in text.split(",")] if "," in text else float(text)
     except ValueError:
         return text
 

@@ -1,8 +1,13 @@
 """Runs an agent under CPython with a board's rules, so that a fault raises at its own line."""
 
+import ast
+import builtins
 from collections.abc import Iterable, Sequence
+from functools import cache
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from noma_emulator.agents import AgentFile, execute
 from noma_firmware.rows import action_count
 
 SMALL_INTS = range(-(1 << 30), 1 << 30)
@@ -62,3 +67,64 @@ def check_action(action: Any, settings: Sequence[int]) -> int:
             f"choose returned {action!r}, but actions are the integers 0 to {count - 1}"
         )
     return int(action)
+
+
+def _small(value: Any) -> Any:
+    if isinstance(value, float):
+        raise RuleError(f"a float ({value:g}) is computed here. Use fixed point, and // to divide.")
+    if isinstance(value, int) and value not in SMALL_INTS:
+        raise RuleError(
+            f"integer overflow: {value} is outside a board's small integers, -2^30 to 2^30-1. "
+            "Saturate or rescale."
+        )
+    return value
+
+
+class _CheckValues(ast.NodeTransformer):
+    """Passes each value that a function computes or reads through `_small`."""
+
+    def __init__(self) -> None:
+        self._inside = False
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outside, self._inside = self._inside, True
+        body = ast.Module(node.body, [])
+        node.body = self.generic_visit(body).body  # type: ignore[attr-defined]
+        self._inside = outside
+        return node
+
+    def _checked(self, node: ast.expr) -> ast.AST:
+        self.generic_visit(node)
+        if not self._inside or not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            return node
+        return ast.copy_location(ast.Call(ast.Name("_small", ast.Load()), [node], []), node)
+
+    visit_BinOp = visit_UnaryOp = visit_Call = visit_Name = visit_Constant = _checked
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.AST]:
+        self.generic_visit(node)
+        if not self._inside or not isinstance(node.target, ast.Name):
+            return [node]  # A row checks what is stored in it.
+        result = self._checked(ast.copy_location(ast.Name(node.target.id, ast.Load()), node))
+        return [node, ast.copy_location(ast.Expr(result), node)]  # type: ignore[arg-type]
+
+
+@cache
+def strict_module(agent: AgentFile) -> Any:
+    """Return a copy of an agent, and of the firmware that it imports, that checks every value."""
+    sources = agent.sources()
+
+    def strict_import(name: str, *rest: Any) -> Any:
+        """Serve `from X import Y`, where X or X.Y is one of the firmware's files."""
+        real, wanted = builtins.__import__(name, *rest), rest[2] or ()
+        if not wanted or not name.startswith("noma_firmware") or name.endswith("compat"):
+            return real
+        if (path := name.replace(".", "/") + ".py") in sources:
+            return strict_module(AgentFile(path, sources[path]))
+        copies = {each: strict_import(f"{name}.{each}", None, None, ("*",), 0) for each in wanted}
+        return SimpleNamespace(**copies)
+
+    module = ModuleType("strict")
+    vars(module).update(_small=_small, __builtins__=vars(builtins) | {"__import__": strict_import})
+    execute(agent, module, _CheckValues())
+    return module

@@ -14,13 +14,13 @@ from typing import Any, TypeGuard
 import numba
 from numba.extending import register_jitable
 
-from noma_host.narrow import NarrowCompiler
+from noma_host.integers import CheckedCompiler, NarrowCompiler
 
 Function = Callable[..., Any]
 
 _NARROW = "narrow"
 USER_MODULE = "noma_user_"
-"""The start of a user's module's name. Only in these does division by zero raise."""
+"""The start of a user's module's name. Only in these do overflow and division by zero raise."""
 
 
 def is_ours(value: object) -> TypeGuard[FunctionType]:
@@ -71,11 +71,13 @@ def digest(*functions: Function) -> str:
 
 @cache
 def _register(function: Function) -> None:
-    errors = "python" if function.__module__.startswith(USER_MODULE) else "numpy"
-    options: dict[str, object]
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": errors}
-    if function.__qualname__.endswith(_NARROW):
-        options["pipeline_class"] = NarrowCompiler
+    options: dict[str, object] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    if function.__module__.startswith(USER_MODULE):
+        options |= {"error_model": "python", "pipeline_class": CheckedCompiler}
+    elif function.__qualname__.endswith(_NARROW):
+        options |= {"error_model": "numpy", "pipeline_class": NarrowCompiler}
+    else:
+        options |= {"error_model": "numpy"}
     register_jitable(_nrt=False, forceinline=True, **options)(function)
 
 

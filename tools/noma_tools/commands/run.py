@@ -18,6 +18,7 @@ def command(**flags: Any) -> None:
     With no arguments, this compares the agents in the paper's cell.
     """
     from noma_emulator import store
+    from noma_emulator.plan import checked_jobs, plan
     from noma_emulator.resolve import resolve
     from noma_tools.terminal import print_json, progress_bar
 
@@ -26,14 +27,15 @@ def command(**flags: Any) -> None:
         return
     request = gather(flags)
     scenario = resolve(request.file, request.overrides)
+    jobs = checked_jobs(request.own.get("jobs"))
+    plan(scenario, jobs)
     if out := request.path("out"):
         store.claim(out)
 
     from noma_emulator.runner import run
 
     with progress_bar("running") as progress:
-        jobs, trace = request.own.get("jobs"), request.path("trace")
-        result = run(scenario, jobs=jobs, trace=trace, progress=progress)
+        result = run(scenario, jobs=jobs, trace=request.path("trace"), progress=progress)
     summary = result.summary()
     try:
         if out:

@@ -1,0 +1,1 @@
+"""`noma check`: whether an agent is fit for a board."""

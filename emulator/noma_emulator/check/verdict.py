@@ -1,0 +1,123 @@
+"""Puts an agent through every check."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from noma_emulator.agents import AgentFile, find_agent
+from noma_emulator.check import replay
+from noma_emulator.check.ageing import aged
+from noma_emulator.check.allocation import source_problems
+from noma_emulator.check.replay import Case
+from noma_emulator.diagnosis import ACKED, LOST, NO_PACKET, fresh_state, strict_frame
+from noma_emulator.settings import read_text
+from noma_emulator.strict import strict_module
+from noma_host.errors import InputError
+
+_CELLS = ((4, 3), (1, 1), (2, 5), (13, 2))
+_LUCK = {
+    "ACKs at random": (ACKED, LOST, ACKED, LOST, NO_PACKET),
+    "every packet acknowledged": (ACKED,),
+    "no packet acknowledged": (LOST,),
+    "nothing to send": (NO_PACKET,),
+}
+_FRAMES = 600
+_REPLAYED_FRAMES = 200
+
+
+@dataclass
+class Verdict:
+    agent: str
+    passed: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    state_bytes: int | None = None
+    """At 4 slots and 3 levels."""
+
+    @property
+    def fit(self) -> bool:
+        return not self.problems
+
+
+def _setups(agent: AgentFile) -> Iterator[Case]:
+    """Yield several cells, then the paper's with each setting at each end of its range."""
+    for slots, levels in _CELLS:
+        yield Case(slots, levels, {}, [], [])
+    for name, scale, _, low, high in agent.declared.values():
+        for end in {low, high}:
+            yield Case(*_CELLS[0], {name: end if scale == 1 else end / scale}, [], [])
+
+
+def _live(agent: AgentFile, setup: Case, luck: str) -> list[Case]:
+    """Live one whole life under a board's rules. Return its start and its end, to be replayed."""
+    module, dice = strict_module(agent), random.Random(0)
+    settings = agent.settings_row(setup.slots, setup.levels, setup.values)
+    when = "within the first frames"
+    try:
+        state = fresh_state(agent, module, settings)
+        rows = [list(state.words)]
+
+        def play() -> int:
+            return strict_frame(agent, module, state, settings, dice.choice(_LUCK[luck]))
+
+        for _ in range(_FRAMES):
+            play()
+        for age in aged(agent, state, settings, _FRAMES, play):
+            when = f"after about {float(f'{age:.2g}'):,.0f} frames"
+        rows.append(list(state.words))
+    except InputError as error:
+        values = {"slots": setup.slots, "levels": setup.levels} | setup.values
+        given = ", ".join(f"{name} = {value:g}" for name, value in values.items())
+        raise InputError(f"{error}\nThis happens {when}, with {luck}, and {given}.") from None
+    outcomes = dice.choices(_LUCK["ACKs at random"], k=_REPLAYED_FRAMES)
+    return [replace(setup, row=row, outcomes=outcomes) for row in rows]
+
+
+def _compare(agent: AgentFile, runtime: str, ours: list[Any], theirs: list[Any]) -> None:
+    if ours != theirs:
+        raise InputError(
+            f"{agent.name}: {runtime} does not make CPython's choices. An agent must depend only "
+            "on its two rows and its ACKs, and take its random numbers from noma_firmware.rng."
+        )
+
+
+def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> None:
+    verdict.state_bytes = 4 * agent.state_words(agent.settings_row(*_CELLS[0], {}))
+    if agent.row_type != "i":
+        raise InputError(f"{agent.name}: its row holds floats. Move it to fixed point.")
+    verdict.problems += source_problems(agent)
+    if verdict.problems:
+        return
+    cases = [c for s in _setups(agent) for luck in _LUCK for c in _live(agent, s, luck)]
+    expected = [replay.on_cpython(agent, case) for case in cases]
+    verdict.passed += [
+        "no floats",
+        "no integer overflow, even with its counters wound forward",
+        "no index outside its rows",
+        "only valid actions",
+    ]
+    _compare(agent, "the compiled fleet", expected, [replay.on_fleet(agent, c) for c in cases])
+    if micropython:
+        _compare(agent, "MicroPython", expected, replay.on_micropython(agent, cases, micropython))
+        verdict.passed += ["no allocation, with MicroPython's heap locked"]
+        verdict.passed += ["the same choices on CPython, MicroPython and the compiled fleet"]
+    else:
+        verdict.passed += ["no allocation that its source shows"]
+        verdict.passed += ["the same choices on CPython and the compiled fleet"]
+        verdict.not_checked += ["MicroPython: put `micropython` on the PATH, or set MICROPYTHON"]
+
+
+def check_agent(name: str | Path, micropython: str | None = None) -> Verdict:
+    """Return whether an agent is fit for a board. `micropython` is a desktop interpreter."""
+    if str(name).lower().endswith(".py"):
+        read_text(Path(name))  # A file that cannot be read is bad input, not an unfit agent.
+    else:
+        find_agent(name)
+    verdict = Verdict(Path(name).name)
+    try:
+        _examine(find_agent(name), micropython, verdict)
+    except InputError as error:
+        verdict.problems.append(str(error))
+    return verdict

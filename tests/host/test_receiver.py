@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from noma_host.errors import InputError
+from noma_host.receiver import Receiver, decode
+from noma_host.stages import Program
+from tests.float_model import POWERS, chance_of_decoding, meets_both_conditions
+
+
+@given(st.data(), st.integers(1, 3), st.integers(1, 5), st.floats(-10, 10))
+def test_it_decodes_exactly_the_packets_that_meet_both_conditions(data, slots, levels, db):
+    powers = [3.1**level / 50 for level in range(levels)]
+    device = st.tuples(st.integers(0, slots * levels), st.floats(-2, 5).map(lambda x: 10**x))
+    actions, gains = zip(*data.draw(st.lists(device, min_size=1, max_size=8)), strict=True)
+    choices = [divmod(action - 1, levels) if action else None for action in actions]
+    expected = [
+        bool(choice) and meets_both_conditions(n, choices, gains, powers, 10 ** (db / 10))
+        for n, choice in enumerate(choices)
+    ]
+    assert [each == "decoded" for each in decode(actions, gains, slots, powers, db)] == expected
+
+
+@pytest.mark.parametrize(
+    ("actions", "gains", "outcomes"),
+    [
+        ([3, 3, 1], [50, 50, 50], ["collision", "collision", "blocked"]),
+        ([3, 2, 0], [0.1, 50, 9], ["too_weak", "blocked", "idle"]),
+        ([3, 1, 1], [50, 20, 20], ["decoded", "collision", "collision"]),
+        ([3, 1, 1], [2, 40, 40], ["too_weak", "collision", "collision"]),
+        ([3, 2, 1, 4], [50, 50, 50, 1], ["decoded", "decoded", "decoded", "too_weak"]),
+    ],
+)
+def test_each_failure_has_one_cause(actions, gains, outcomes):
+    assert decode(actions, gains) == outcomes
+
+
+@pytest.mark.parametrize(("residue", "outcome"), [(0.08, "decoded"), (0.09, "too_weak")])
+def test_imperfect_cancellation_leaves_a_share_of_the_decoded_power(residue, outcome):
+    # 4 / (1 + 80 * residue) passes -3 dB at a residue of 0.0873.
+    assert decode([3, 1], [100, 100], residue=residue) == ["decoded", outcome]
+
+
+@pytest.mark.parametrize("mean_gains", [{0: 60, 1: 25, 2: 8}, {0: 30, 2: 3}, {1: 5}])
+def test_under_rayleigh_fading_it_agrees_with_the_closed_form(mean_gains):
+    runs, levels = 200_000, list(mean_gains)
+    gains = np.random.default_rng(0).exponential(size=(len(levels), runs))
+    gains *= np.array(list(mean_gains.values()))[:, None]
+    actions = np.repeat(np.array(levels, np.uint32) + 1, runs)
+    receiver = Receiver(actions, gains.ravel(), 1, POWERS, -3.0, runs=runs)
+    Program(receiver.stages).run(0, 1)
+    means = {level: POWERS[level] * gain for level, gain in mean_gains.items()}
+    expected = [chance_of_decoding(level, means) for level in levels]
+    assert receiver.decoded.reshape(-1, runs).mean(axis=1) == pytest.approx(expected, abs=0.004)
+
+
+def test_an_action_outside_the_cell_is_refused():
+    with pytest.raises(InputError, match="from 0 to 12"):
+        decode([13], [1.0])
