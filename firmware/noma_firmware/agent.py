@@ -2,7 +2,9 @@
 
 import hashlib
 from array import array
+from os import urandom
 
+from noma_firmware import chip, saving
 from noma_firmware.compat import const
 from noma_firmware.rows import LEVELS, MAX_ACTION
 
@@ -64,18 +66,12 @@ def zeros(words: int, row_type: str = "i") -> "Row":
 def _chip_seed() -> bytes:
     global _unseeded
     _unseeded += 1
-    try:
-        from machine import unique_id
-
-        return bytes(unique_id()) + str(_unseeded).encode()
-    except ImportError:
-        from os import urandom
-
-        return urandom(8)
+    chip_id = chip.unique_id()
+    return chip_id + str(_unseeded).encode() if chip_id else urandom(8)
 
 
 class Agent:
-    """One device's agent. Only making it allocates memory.
+    """One device's agent. Choosing, learning and waiting allocate no memory.
 
     `agent` is a name or a module. `seed` defaults to the chip's unique id. Further keywords are
     the agent's own settings, in natural units.
@@ -118,3 +114,19 @@ class Agent:
         """Let a frame pass with nothing to send, in place of `choose` and `learn`."""
         if self._wait:
             self._wait(self.state, self.settings)
+
+    def snapshot(self) -> bytes:
+        """Return all that it has learned, for memory that outlasts a deep sleep."""
+        return saving.snapshot(self)
+
+    def restore(self, snapshot: bytes) -> bool:
+        """Go on from a snapshot. Return False if it is damaged, or of other settings."""
+        return saving.restore(self, snapshot)
+
+    def save(self, path: str = "agent.state") -> None:
+        """Write a snapshot to flash. After a power cut, the file holds this one or the last."""
+        saving.save(self, str(path))
+
+    def load(self, path: str = "agent.state") -> bool:
+        """Go on from a saved file. Return False, and change nothing, if there is none that fits."""
+        return saving.load(self, str(path))

@@ -1,0 +1,38 @@
+"""A trial's log of faults."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+Fault = dict[str, Any]
+"""`time`, `run`, `frame`, `port`, `what`, and the `count` of times that it happened."""
+
+_FOLD_S = 10.0
+
+
+def fault_text(fault: Fault) -> str:
+    again = f" ({fault['count']} times)" if fault["count"] > 1 else ""
+    return f"{fault['time']}  frame {fault['frame']}  {fault['port']}: {fault['what']}{again}"
+
+
+class FaultLog:
+    """Repeats within ten seconds are counted in one entry, so a bad cable cannot fill the disk."""
+
+    def __init__(self, entries: list[Fault], on_new: Callable[[Fault], None]) -> None:
+        self.entries, self._on_new = entries, on_new
+        self.run = self.frame = 0
+        self._recent: dict[tuple[str, str], tuple[float, Fault]] = {}
+
+    def add(self, port: str, what: str) -> None:
+        now = time.monotonic()
+        since, fault = self._recent.get((port, what), (now - 2 * _FOLD_S, {}))
+        if now - since < _FOLD_S:
+            fault["count"] += 1
+            return
+        when = datetime.now().astimezone().isoformat(timespec="seconds")
+        fault = {"time": when, "run": self.run, "frame": self.frame, "port": port, "what": what}
+        fault["count"] = 1
+        self._recent[port, what] = now, fault
+        self.entries.append(fault)
+        self._on_new(fault)

@@ -1,0 +1,180 @@
+"""Runs a grant-free trial from its start or its checkpoint, one run after another."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import IO, Any
+
+from noma_emulator import store
+from noma_emulator.batch import Batch
+from noma_emulator.collect import collect
+from noma_emulator.plan import plan
+from noma_emulator.resolve import load_scenario
+from noma_emulator.result import Result, merged
+from noma_emulator.scenario import Scenario
+from noma_emulator.trace import HEADER, Trace
+from noma_emulator.trials.faults import FaultLog
+from noma_emulator.trials.keeper import Keeper
+from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
+from noma_emulator.trials.rig import Rig, connected
+from noma_emulator.trials.setup import KEYS, setup_of
+from noma_emulator.trials.twins import Twins, loads_of
+from noma_host.errors import InputError
+
+_DONE = "done_"
+
+
+def _reopened_trace(path: Path, size: int) -> IO[str]:
+    """Open a trace to go on with, without the rows that came after the checkpoint."""
+    try:
+        with path.open("r+b") as file:
+            if file.read(len(HEADER)) != HEADER.encode() or path.stat().st_size < size:
+                raise InputError(f"{path} is no longer this trial's trace. Put that back.")
+            file.truncate(size)
+        return path.open("a", encoding="utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"cannot go on with the trace {path}: {error.strerror}") from None
+
+
+class _Runs:
+    """The runs of a trial: those that are `done`, and the batch of the one under way."""
+
+    def __init__(self, scenario: Scenario, rig: Rig, keeper: Keeper, trace: IO[str] | None) -> None:
+        self.scenario, self.rig, self.keeper, self.trace = scenario, rig, keeper, trace
+        self.done: list[Result] = []
+        self.run: int = keeper.about.get("run", 0)
+        self.batch = Batch(scenario, range(self.run, self.run + 1))
+        if keeper.about:
+            self.batch.restore(keeper.arrays)
+            rig.count_on_from(keeper.about["tallies"])
+        if self.run:
+            earlier: dict[str, Any] = {
+                key.removeprefix(_DONE): array
+                for key, array in keeper.arrays.items()
+                if key.startswith(_DONE)
+            }
+            self.done = [replace(collect(self.batch), frames=scenario.frames, **earlier)]
+        self._tracer = Trace(trace, scenario.levels, not keeper.about) if trace else None
+
+    @property
+    def frames(self) -> int:
+        return self.run * self.scenario.frames + self.batch.frame
+
+    def checkpoint(self) -> None:
+        about = {
+            "fingerprint": self.scenario.fingerprint(),
+            "setup": self.rig.setup.model_dump(),
+            "run": self.run,
+            "tallies": self.rig.tallies(),
+            "faults": self.rig.log.entries,
+        }
+        if self.trace:
+            self.trace.flush()
+            os.fsync(self.trace.fileno())
+            about["trace"] = os.path.abspath(self.trace.name), self.trace.tell()
+        arrays = self.batch.checkpoint()
+        if self.done:
+            self.done = [merged(self.done)]
+            values = ((each.name, getattr(self.done[0], each.name)) for each in fields(Result))
+            arrays |= {_DONE + name: value for name, value in values if hasattr(value, "dtype")}
+        self.keeper.checkpoint(self.scenario, about, arrays)
+
+    def go(self) -> None:
+        """Run frames until the last, or until the rig has a failure."""
+        scenario, rig = self.scenario, self.rig
+        due = 0.0 if self.keeper.folder else time.monotonic() + rig.setup.checkpoint_s
+        while True:
+            twins, rig.log.run = Twins(self.batch, rig), self.run
+            while self.batch.frame < scenario.frames:
+                if rig.failure:
+                    return
+                if time.monotonic() > due:
+                    self.checkpoint()
+                    due = time.monotonic() + rig.setup.checkpoint_s
+                twins.step()
+                if self._tracer and not self.run:
+                    self._tracer.record(self.batch)
+            if not rig.failure:
+                twins.finish()
+            if rig.failure or self.run + 1 == scenario.runs:
+                return
+            self.done.append(collect(self.batch))
+            self.run += 1
+            self.batch = Batch(scenario, range(self.run, self.run + 1))
+
+    def result(self) -> Result:
+        """Return the result of the finished runs, or else of the first run so far."""
+        counts = self.batch.frame == self.scenario.frames or not self.done
+        result = merged([*self.done, collect(self.batch)] if counts else self.done)
+        return replace(result, scenario=result.scenario | {"runs": len(result.delivered)})
+
+
+def conduct(
+    scenario: Scenario,
+    boards: Mapping[str, Any],
+    keeper: Keeper,
+    trace: Path | None = None,
+    watch: Watch | None = None,
+) -> Trial[Result]:
+    """Run a trial. `boards` holds the keys of a `Setup`, over those of any checkpoint."""
+    before = keeper.about
+    if before and before["fingerprint"] != scenario.fingerprint():
+        raise InputError(
+            f"the trial in {keeper.folder} began with other settings, files or firmware. To go on "
+            f"with it as it was: noma trial --resume {keeper.folder}"
+        )
+    if before and trace and os.path.abspath(trace) != before.get("trace", [None])[0]:
+        raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
+    given = {key: value for key, value in boards.items() if value is not None}
+    other_boards = {"port": (), "virtual_boards": 0} if given.keys() & KEYS[:2] else {}
+    setup = setup_of(before.get("setup", {}) | other_boards | given)
+    loads = loads_of(scenario, setup)
+    log = FaultLog(before.get("faults", []), keeper.log)
+    with connected(setup, loads, log) as rig, ExitStack() as stack:
+        plan(scenario, 1)
+        file = None
+        if "trace" in before:
+            file = stack.enter_context(
+                _reopened_trace(Path(before["trace"][0]), before["trace"][1])
+            )
+        elif trace:
+            file = stack.enter_context(store.open_new(trace))
+        runs = _Runs(scenario, rig, keeper, file)
+        total, first, began = scenario.runs * scenario.frames, runs.frames, time.perf_counter()
+        if watch:
+            rig.on_pulse = lambda: watch(
+                Glance(runs.frames, total, rig.health(), log.entries, runs.batch)
+            )
+        with rig.catching_signals():
+            runs.go()
+            rate = (runs.frames - first) / (time.perf_counter() - began)
+            if runs.frames < total:
+                runs.checkpoint()
+            rig.release()
+            return concluded(runs.result(), "trial", rig, keeper, runs.frames == total, rate)
+
+
+def trial(
+    scenario: "str | Path | Scenario | None" = None,
+    /,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    trace: str | Path | None = None,
+    watch: Watch | None = None,
+    **settings: Any,
+) -> Trial[Result]:
+    """Run a scenario file, or the paper's cell, with its first devices on boards.
+
+    `settings` holds the scenario's keys and the `Setup`'s, such as `port` or `virtual_boards`.
+    With `resume`, it goes on from the checkpoint in `out`. A trial that fails or is interrupted is
+    saved, and raises a `TrialError`.
+    """
+    boards = {key: settings.pop(key) for key in KEYS if key in settings}
+    with closing(Keeper(Path(out) if out else None, resume)) as keeper:
+        source = scenario or (keeper.scenario_file if resume else None)
+        resolved = load_scenario(source, **settings)
+        return conduct(resolved, boards, keeper, Path(trace) if trace else None, watch)

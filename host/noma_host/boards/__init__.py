@@ -1,0 +1,4 @@
+"""Boards on serial ports: finding them, building their firmware, and talking to them.
+
+ports and virtual open a port, link moves messages over it, and remote says what they mean.
+"""

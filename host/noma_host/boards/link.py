@@ -1,0 +1,176 @@
+"""Moves messages: one request at a time on each link, and all links at once.
+
+A conversation is a generator that yields requests and is sent their replies. A request is sent
+again, unchanged, until the reply with its sequence number comes. Nothing here waits for one board
+longer than a few milliseconds, so there are no threads and no `select`.
+"""
+
+import re
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from serial import SerialTimeoutException
+
+from noma_firmware import wire
+from noma_host.boards.ports import READ_S, Plug, Port
+
+T = TypeVar("T")
+
+_FIRST_RETRY_S = 0.25
+_SOONEST_RETRY_S = 0.03
+_LATEST_RETRY_S = 1.0
+_LOOK_EVERY_S = 0.2
+_TRY_A_PORT_S = 4.0
+_REVIVE_EVERY_S = 2.0
+_LEAST_TRIES = 3
+
+
+class Request(NamedTuple):
+    kind: int
+    sequence: int
+    fields: Sequence[tuple[int, int]] = ()
+    """Each number with its width in digits."""
+    data: bytes = b""
+
+
+Talk = Generator[Request, wire.Decoder, T]
+Report = Callable[[str, str], None]
+"""Takes a port's name and a fault."""
+
+
+class ReconnectError(Exception):
+    """The board has rebooted or its port was reopened, so its state is unknown."""
+
+
+class Link:
+    def __init__(self, plug: Plug, report: Report) -> None:
+        self.plug, self._report = plug, report
+        self.retries = 0
+        self.talk: Talk[Any] | None = None
+        self.value: Any = None
+        """What the last conversation returned."""
+        self.port: Port | None = plug.open()
+        self._encoder, self._decoder = wire.Encoder(), wire.Decoder()
+        self._line, self._heard = b"", b""
+        self._sequence = self._tries = 0
+        self._typical_s = _FIRST_RETRY_S / 4
+        self._asked = self._sent = self._due = self._opened = self._revived = 0.0
+
+    def start(self, talk: Talk[Any]) -> None:
+        self.talk = talk
+        self._advance(talk.send, None)
+
+    def _advance(self, resume: Callable[[Any], Request], given: Any) -> None:
+        talk, self.talk = self.talk, None
+        try:
+            request = resume(given)
+        except StopIteration as end:
+            self.value = end.value
+            return
+        self.talk, self._sequence, encoder = talk, request.sequence, self._encoder
+        encoder.begin(request.kind, request.sequence)
+        for value, digits in request.fields:
+            encoder.put(value, digits)
+        encoder.put_bytes(request.data)
+        self._line = bytes(encoder.finish())
+        if not isinstance(given, ReconnectError):  # An open port is not yet an answer.
+            self._tries, self._heard, self._asked = 0, b"", time.monotonic()
+        self._send(self._line)
+
+    def _send(self, data: bytes) -> None:
+        if not self.port:
+            return
+        self._sent = time.monotonic()
+        # A lone loss is the usual case, so the wait starts to double only after three.
+        wait_s = max(_SOONEST_RETRY_S, 4 * self._typical_s) * 2 ** min(max(self._tries - 2, 0), 8)
+        self._due = self._sent + min(wait_s, max(_LATEST_RETRY_S, 2 * self._typical_s))
+        self._tries += 1
+        try:
+            with suppress(SerialTimeoutException):  # That is one more lost message.
+                self.port.write(data)
+        except OSError:
+            self.drop("the port has gone")
+
+    def drop(self, why: str | None = None) -> None:
+        """Let go of the port, and look for the board again."""
+        if why:
+            self._report(self.plug.name, why)
+        self.plug.close()
+        self.port = None
+        self._due = time.monotonic() + _LOOK_EVERY_S
+
+    def is_silent_for(self, seconds: float) -> bool:
+        return self._tries > _LEAST_TRIES and time.monotonic() - self._asked > seconds
+
+    @property
+    def last_words(self) -> str:
+        """Return the last error that the board printed while it was not answering."""
+        errors = re.findall(rb"\w*Error: [ -~]*", self._heard)
+        return errors[-1].decode() if errors else ""
+
+    def step(self, wait: bool) -> bool:
+        """Take what has come, and retry if it is time. Return whether anything came."""
+        data = b""
+        if self.port:
+            try:
+                if (waiting := self.port.in_waiting) or wait:
+                    data = self.port.read(waiting or 1)
+            except OSError:
+                self.drop("the port has gone")
+        elif wait:
+            time.sleep(READ_S)
+        if data:
+            self._take(data)
+        if self.talk and time.monotonic() >= self._due:
+            self._retry() if self.port else self._look()
+        return bool(data)
+
+    def _take(self, data: bytes) -> None:
+        self._heard = self._heard[-400:] + data
+        reply, damaged = self._decoder, self._decoder.damaged
+        for byte in data:
+            is_reply = reply.feed(byte) and reply.kind >= wire.DONE
+            if is_reply and self.talk and reply.sequence == self._sequence:
+                self._typical_s += (time.monotonic() - self._sent - self._typical_s) / 4
+                damaged = reply.damaged
+                self._advance(self.talk.send, reply)
+        if reply.damaged != damaged and self._tries == 1:
+            self._due = 0.0
+
+    def _retry(self) -> None:
+        now, line = time.monotonic(), self._line
+        if not self.plug.is_named:
+            if now > self._opened + _TRY_A_PORT_S:
+                return self.drop()
+        elif b">>> " in self._heard and now > self._revived + _REVIVE_EVERY_S:
+            self._report(self.plug.name, "the board is at its REPL: restarting main.py")
+            self._revived, self._heard = now, self._heard.replace(b">>> ", b"")
+            line = b"\x03\x04"  # Clear the line, and reboot softly.
+        elif now > self._asked + _LATEST_RETRY_S:
+            line = b"\r" + line  # The firmware skips it. A REPL shows its prompt.
+        if self._line[2] != ord("0") + wire.HELLO:  # A board may take its time to boot.
+            self.retries += 1
+            self._report(self.plug.name, "a message was lost, late or damaged: sent again")
+        return self._send(line)
+
+    def _look(self) -> None:
+        self._tries += 1
+        self.port = self.plug.find()
+        self._opened = time.monotonic()
+        self._due = self._opened + _LOOK_EVERY_S
+        if self.port and self.talk:
+            self._advance(self.talk.throw, ReconnectError())
+
+
+def serve(links: Sequence[Link], give_up: Callable[[Link], bool]) -> None:
+    """Step the links until each has ended its conversation, or is given up."""
+    busy = [link for link in links if link.talk]
+    came = False
+    while busy:
+        wait, came = not came, False
+        for link in busy:
+            came |= link.step(wait)
+            wait = False
+        busy = [link for link in busy if link.talk and not give_up(link)]

@@ -1,0 +1,1 @@
+"""What `noma flash`, `noma boards` and the trials need besides their commands."""

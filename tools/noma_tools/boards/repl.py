@@ -1,0 +1,151 @@
+"""A board's MicroPython, driven through mpremote."""
+
+import ast
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mpremote.transport import TransportError, TransportExecError
+from mpremote.transport_serial import SerialTransport
+
+from noma_host.boards import image
+from noma_host.boards.ports import INSTALL_MICROPYTHON, close_port, open_port
+from noma_host.errors import InputError, NomaError
+
+_PROMPT_WAITS_S = (2, 8)  # An ESP32 that is still booting misses the first Ctrl-C.
+_CODE_S = 60
+
+_ABOUT = """
+import sys
+_ = sys.implementation
+print((_.name, _.version[:3], getattr(_, "_mpy", 0), getattr(_, "_machine", sys.platform)))
+"""
+_FILES = """
+import hashlib, os
+def _digest(path):
+    try:
+        file = open(path, "rb")
+    except OSError:
+        return None
+    with file:
+        total = hashlib.sha256()
+        while part := file.read(512):
+            total.update(part)
+    return total.digest()
+def _make(folder):
+    try:
+        os.stat(folder)
+    except OSError:
+        os.mkdir(folder)
+"""
+
+
+class RunError(NomaError):
+    """Code raised an exception on the board, or never came back."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    version: str
+    architecture: str | None
+    """None if its MicroPython cannot load native code."""
+
+
+class Repl:
+    def __init__(self, port: str, transport: Any) -> None:
+        self.name, self._transport = port, transport
+
+    def restart(self) -> None:
+        """Stop any program, and get a fresh interpreter in which main.py has not run."""
+        for wait_s in _PROMPT_WAITS_S:
+            with suppress(TransportError):
+                self._transport.enter_raw_repl(timeout_overall=wait_s)
+                return
+        raise InputError(
+            f"no MicroPython prompt on {self.name}. Press the board's reset button and try again. "
+            "If that does not help, it has no MicroPython, or a main.py that ignores Ctrl-C.\n"
+            + INSTALL_MICROPYTHON.replace("PORT", self.name)
+        )
+
+    def run(self, code: str) -> Any:
+        """Run code, and return the literal that it prints last, if it prints any."""
+        try:
+            printed, error = self._transport.exec_raw(code, timeout=_CODE_S)
+        except TransportError:
+            raise RunError(f"on {self.name}: the board crashed, or stopped answering") from None
+        if error:
+            raise RunError(f"on {self.name}: {_last_line(error)}")
+        return ast.literal_eval(_last_line(printed)) if printed.strip() else None
+
+    def machine(self) -> Machine:
+        """Return what the board is, or refuse it if it cannot run the firmware."""
+        name, version, mpy, machine = self.run(_ABOUT)
+        text = ".".join(map(str, version))
+        if name != "micropython" or version < image.OLDEST_MICROPYTHON:
+            oldest = ".".join(map(str, image.OLDEST_MICROPYTHON))
+            raise InputError(
+                f"{self.name} has {name} {text}, and the firmware needs MicroPython {oldest} or "
+                f"later.\n{INSTALL_MICROPYTHON.replace('PORT', self.name)}"
+            )
+        if mpy & 0xFF != (ours := image.compile_module("empty.py", "")[1]):
+            raise InputError(
+                f"{self.name} loads .mpy files of version {mpy & 0xFF}, and mpy-cross here writes "
+                f"version {ours}. Run: pip install 'mpy-cross=={text}.*'"
+            )
+        return Machine(machine, text, dict(enumerate(image.ARCHITECTURES)).get(mpy >> 10 & 15))
+
+    def digests(self, paths: list[str]) -> list[bytes | None]:
+        return list(self.run(f"{_FILES}print([_digest(path) for path in {paths!r}])"))
+
+    def read(self, path: str) -> bytes:
+        return bytes(self._transport.fs_readfile(path))
+
+    def make_folders(self, paths: list[str]) -> None:
+        self.run(f"{_FILES}for _ in {paths!r}: _make(_)")
+
+    def write(self, path: str, data: bytes) -> None:
+        self._transport.fs_writefile(path, data, chunk_size=1024)
+
+    def rename(self, old: str, new: str) -> None:
+        self.run(f"import os; os.rename({old!r}, {new!r})")
+
+    def reboot(self) -> None:
+        """Reset softly, which runs main.py and, unlike a hard reset, keeps the port's name."""
+        self._transport.exit_raw_repl()
+        self._transport.read_until(1, b">>> ")
+        self._transport.serial.write(b"\x04")
+        self._transport.read_until(1, b"soft reboot")
+
+
+def _last_line(output: bytes | str) -> str:
+    text = output if isinstance(output, str) else output.decode(errors="replace")
+    return text.strip().splitlines()[-1]
+
+
+@contextmanager
+def repl_on(port: str) -> Iterator[Repl]:
+    """Yield a board at its raw REPL."""
+    try:
+        # A timeout, so that a silent peer cannot hang it.
+        transport = SerialTransport(port, timeout=2)
+    except (TransportError, ValueError):
+        close_port(open_port(port))  # This raises the cause, which mpremote drops.
+        raise InputError(f"{port} would not open. Try again.") from None
+    try:
+        transport.serial.write_timeout = 10
+        with redirect_stdout(io.StringIO()):  # mpremote prints what it did not expect.
+            repl = Repl(port, transport)
+            repl.restart()
+            yield repl
+    except TransportExecError as error:
+        raise NomaError(f"on {port}: {_last_line(error.error_output)}") from None
+    except (TransportError, OSError) as error:
+        cause = "its flash is full" if getattr(error, "errno", None) == 28 else error
+        raise NomaError(
+            f"the work on {port} broke off: {cause}. No file is half written. Try again."
+        ) from None
+    finally:
+        close_port(transport.serial)

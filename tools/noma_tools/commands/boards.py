@@ -1,0 +1,65 @@
+"""`noma boards`."""
+
+import os
+from typing import Any
+
+import click
+
+from noma_host.errors import InputError
+from noma_tools.boards.flags import YES
+
+_ANSWER_S = 4.0
+
+
+@click.command()
+@click.option("--port", "ports", metavar="PORT", multiple=True, help="Ask the board on this port.")
+@YES
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(ports: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """List the boards on USB.
+
+    Only a port that you name or confirm is opened, to ask for its chip's id and its firmware.
+    """
+    from noma_host.boards.ports import INSTALL_MICROPYTHON, usb_ports
+    from noma_tools.boards.choosing import NONE_FOUND, confirmed
+    from noma_tools.terminal import console, print_json, table
+
+    usb = {os.path.realpath(each.port): each for each in usb_ports()}
+    boards: list[dict[str, Any]] = []
+    for port in ports or [each.port for each in usb.values() if each.kind]:
+        found = usb.get(os.path.realpath(port))
+        board = {"port": port, "usb_id": found and found.usb_id, "kind": found and found.kind}
+        asked = ports or yes or confirmed(f"Ask {port} ({board['kind']}) who it is?")
+        boards.append(board | {"chip_id": None, "runtime": None} | _ask(port, bool(asked)))
+    if as_json:
+        print_json({"boards": boards})
+    elif boards:
+        grid = table("port", "USB", "chip id", "runtime", "firmware")
+        for each in boards:
+            keys = ("port", "kind", "chip_id", "runtime", "firmware")
+            grid.add_row(*(each[key] or "-" for key in keys))
+        console().print(grid)
+        for hint in dict.fromkeys(each["hint"] for each in boards if "hint" in each):
+            click.echo(f"\n{hint}")
+    else:
+        click.echo(f"{NONE_FOUND[0].upper()}{NONE_FOUND[1:]}\n\n{INSTALL_MICROPYTHON}")
+        click.echo("\nWith no hardware, try: noma trial --virtual-boards 2")
+
+
+def _ask(port: str, asked: bool) -> dict[str, Any]:
+    from noma_host.boards.image import build_number
+    from noma_host.boards.remote import identify
+
+    if not asked:
+        return {
+            "firmware": "not asked",
+            "hint": "Name a port with --port, or add --yes, to ask it.",
+        }
+    try:
+        identity = identify(port, _ANSWER_S)
+    except InputError as error:
+        return {"firmware": "unknown", "hint": str(error)}
+    about = {"chip_id": identity.chip_id, "runtime": identity.runtime}
+    if identity.build not in (0, build_number()):
+        return about | {"firmware": "another version", "hint": f"Run `noma flash --port {port}`."}
+    return about | {"firmware": "current" if identity.build else "not from noma flash"}
