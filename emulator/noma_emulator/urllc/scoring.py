@@ -1,0 +1,85 @@
+"""One run: any training, then the scored frames, a block at a time."""
+
+import time
+from importlib.util import find_spec
+
+import numpy as np
+
+from noma_emulator.measures import window_edges
+from noma_emulator.urllc.result import Result
+from noma_emulator.urllc.scenario import Scenario
+from noma_emulator.workers import Tick
+from noma_host import draws
+from noma_host.arrays import Floats, Ints
+from noma_host.errors import InputError
+from noma_host.stages import Program, Stage
+from noma_host.urllc import schedulers
+from noma_host.urllc.block import Block
+from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE, LEARNERS
+from noma_host.urllc.training import train
+
+
+def require_extras(scenario: Scenario) -> None:
+    if scenario.trains and scenario.scheduler == DEEP and not all(map(find_spec, ("jax", "optax"))):
+        raise InputError(f"training {DEEP} needs JAX and optax: pip install 'noma-aloha[deep]'")
+
+
+def _tally(row: int, first: Ints, span: Ints, frames: int, scores: Floats, sums: Floats) -> None:
+    for r in range(span[0]):
+        window = ((first[0] + r + 1) * len(sums) - 1) // frames
+        sums[window, 0] += scores[r, 0]
+        sums[window, 1] += scores[r, 1]
+
+
+class Scoring:
+    """Trains when it is made. Then call `draw`, `grant` and `decode` in turn until all is scored.
+
+    Training has draws of its own, so all schedulers are scored on the same frames.
+    """
+
+    def __init__(self, scenario: Scenario, run: int, rows: int, tick: Tick) -> None:
+        require_extras(scenario)
+        self.scenario, self.frame = scenario, 0
+        name, cell, learning = scenario.scheduler, scenario.cell, scenario.learning
+        run_key = draws.run_keys(scenario.seed, range(run, run + 1))
+        scored_key, training_key = draws.child_key(run_key, np.arange(2, dtype=np.uint64))[:, None]
+        self._weights, self._curves = np.zeros(0), np.zeros((4, 0))
+        if scenario.trains:
+            self._weights, self._curves = train(
+                name, cell, learning, training_key, lambda steps: tick(steps * scenario.step_work)
+            )
+        self.block = block = Block(cell, name, scored_key, FRAMES_IN_A_PLACE, rows)
+        if name in LEARNERS:
+            weights = scenario.trained.weights if scenario.trained else self._weights
+            self._grant = Program(schedulers.trained(name, block, learning, weights))
+        else:
+            self._grant = Program(schedulers.fixed(name, block, scenario.margin))
+        self._edges = window_edges(scenario.frames)
+        self._sums = np.zeros((len(self._edges) - 1, 2))
+        tally = Stage(_tally, block.first, block.span, scenario.frames, block.scores, self._sums)
+        self._decode = Program([*block.scoring(block.span), tally])
+        self._rows, self._deciding_s = 0, 0.0
+
+    def draw(self) -> int:
+        """Draw the next block's places, fades and packets. Return the number of its frames."""
+        self._rows = self.block.draw(self.frame, self.scenario.frames)
+        return self._rows
+
+    def grant(self) -> None:
+        began = time.perf_counter()
+        self._grant.run(0, self._rows)
+        self._deciding_s += time.perf_counter() - began
+
+    def decode(self) -> None:
+        self._decode.run(0, 1)
+        self.frame += self._rows
+
+    def result(self) -> Result:
+        """Return the result of the frames scored so far."""
+        frames = max(self.frame, 1)
+        error, rate = self._sums.sum(axis=0) / frames
+        figures = np.array([[error], [rate], [1e6 * self._deciding_s / frames]])
+        curve = (self._sums[:, 0] / np.diff(self._edges))[self._edges[1:] <= self.frame]
+        about = self.scenario.as_table(), self.scenario.files(), self.frame
+        arrays = [*figures, curve[None], *self._curves[:, None], self._weights]
+        return Result(*about, *arrays)

@@ -1,0 +1,107 @@
+"""The scored frames one at a time, for a caller that has something to do between the phases."""
+
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noma_emulator.urllc.result import Result
+from noma_emulator.urllc.scenario import Scenario
+from noma_emulator.urllc.scoring import Scoring
+from noma_emulator.urllc.trace import Trace
+from noma_emulator.workers import Tick
+from noma_host import draws
+from noma_host.arrays import Counts, Floats, Indices
+from noma_host.errors import InputError, NomaError
+
+
+@dataclass(frozen=True)
+class Grants:
+    """Each array is by user."""
+
+    subchannels: Indices
+    shares: Floats
+    """Of the sub-channel's power."""
+    symbols: Floats
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each array is by user."""
+
+    errors: Floats
+    acks: NDArray[np.bool_]
+    """False with the probability in `errors`, by a draw of the user's own for the frame."""
+
+
+class Stepper:
+    """For each frame call `packets`, `grant` and `decode`. The result is that of `run`.
+
+    A learner is trained first, and `tick` hears of its progress.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        run: int = 0,
+        trace: IO[str] | None = None,
+        tick: Tick = lambda work: None,
+    ) -> None:
+        self._scoring = Scoring(scenario, run, 1, tick)
+        self._block = self._scoring.block
+        self._trace = Trace(trace, scenario.scheduler) if trace else None
+        self._due = "packets"
+
+    @property
+    def frame(self) -> int:
+        """Return the number of frames that have been decoded."""
+        return self._scoring.frame
+
+    @property
+    def generators(self) -> Counts:
+        """Return a copy of each user's two generator words, from which its next size will come."""
+        return self._block.generators.copy()
+
+    def _begin(self, phase: str, following: str) -> None:
+        if phase != self._due:
+            raise NomaError(f"call {self._due}() before {phase}()")
+        self._due = following
+
+    def packets(self) -> Counts:
+        """Open a frame, and return the size that each user draws by `packets.next_size`."""
+        if self.frame == self._scoring.scenario.frames:
+            raise NomaError(f"all {self.frame} frames of the scenario have been scored")
+        self._begin("packets", "grant")
+        self._scoring.draw()
+        sizes: Counts = self._block.sizes[0].copy()
+        return sizes
+
+    def grant(self, sizes: Any = None) -> Grants:
+        """Schedule the frame, for `sizes` if the users reported others than were drawn."""
+        block, cell = self._block, self._block.cell
+        sizes = np.asarray(block.sizes[0] if sizes is None else sizes)
+        whole = sizes.shape == (cell.users,) and sizes.dtype.kind in "iu"
+        if not whole or sizes.min() < cell.min_bits or sizes.max() > cell.max_bits:
+            raise InputError(
+                f"sizes must be {cell.users} whole numbers from {cell.min_bits} to {cell.max_bits}"
+            )
+        self._begin("grant", "decode")
+        block.sizes[0] = sizes
+        self._scoring.grant()
+        seats = block.subchannels, block.shares, block.symbols
+        return Grants(*(block.by_user(each)[0] for each in seats))
+
+    def decode(self) -> Outcomes:
+        """Score the frame, and close it."""
+        self._begin("decode", "packets")
+        chances = draws.uniform(self._block.user_keys, self.frame, draws.DECODE)
+        self._scoring.decode()
+        if self._trace:
+            self._trace.record(self._block)
+        errors = self._block.by_user(self._block.errors)[0]
+        return Outcomes(errors, chances > errors)
+
+    def result(self) -> Result:
+        """Return the result of the frames so far."""
+        return self._scoring.result()

@@ -1,0 +1,1 @@
+"""Scheduled NOMA for short packets: the link model and the base station's schedulers."""

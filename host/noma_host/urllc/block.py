@@ -1,0 +1,122 @@
+"""A block of frames: what the users bring to each, what they are granted, and how they fare.
+
+A stage's first argument is a row of the block. A grant is a row of seats, one for each user.
+The seats of a cluster are adjacent, with the weakest received signal first: SIC starts at the end.
+No result depends on the number of rows.
+"""
+
+import numpy as np
+
+from noma_firmware.packets import next_size
+from noma_host import draws
+from noma_host.arrays import Counts, Floats, Indices, Ints, Keys
+from noma_host.channel import path_gain, ring_distance
+from noma_host.stages import Program, Stage
+from noma_host.urllc import link
+from noma_host.urllc.cell import AWARE, ORTHOGONAL, Cell
+
+_CACHED_GAINS = 1 << 16
+
+
+def _place(
+    epoch: int, keys: Keys, inner: float, outer: float, gain: float, exponent: float, means: Floats
+) -> None:
+    for user in range(len(keys)):
+        means[user] = path_gain(ring_distance(keys[user], epoch, inner, outer), gain, exponent)
+
+
+def _fade(frame: int, span: Ints, keys: Keys, means: Floats, fades: Floats) -> None:
+    for user in range(len(means)):
+        for subchannel in range(fades.shape[1]):
+            key, mean, gains = keys[user, subchannel], means[user], fades[user, subchannel]
+            for row in range(span[0]):
+                gains[row] = mean * draws.exponential(key, frame + row, draws.FADE)
+
+
+def _arrive(frame: int, span: Ints, generators: Counts, low: int, high: int, sizes: Counts) -> None:
+    for row in range(span[0]):
+        for user in range(len(generators)):
+            sizes[row, user] = next_size(generators[user], low, high)
+
+
+def _draw_swaps(frame: int, span: Ints, keys: Keys, swaps: Indices) -> None:
+    """Draw, for a Fisher-Yates shuffle, a number from 0 to each user's own."""
+    for user in range(len(keys)):
+        key, choices, picks = keys[user], np.uint64(user + 1), swaps[user]
+        for row in range(span[0]):
+            word = draws.bits(key, frame + row, draws.SEAT) >> np.uint64(32)
+            picks[row] = (word * choices) >> np.uint64(32)
+
+
+class Block:
+    """The arrays of up to `rows` frames. `key`, an array of one, stands for all their draws."""
+
+    def __init__(self, cell: Cell, scheduler: str, key: Keys, period: int, rows: int) -> None:
+        self.cell, self.key, self.period = cell, key, period
+        users, aware = cell.users, scheduler in AWARE
+        paths = cell.subchannels if cell.independent_fading else 1
+        drawn = paths if aware else 1
+        self.rows = rows = max(1, min(rows, period, _CACHED_GAINS // (users * drawn)))
+        self._shared = int(scheduler not in ORTHOGONAL)
+        self.first = np.zeros(1, np.int64)
+        """The frame in row 0."""
+        self.span = np.zeros(1, np.int64)
+        """The rows in use."""
+
+        numbers = np.arange(users, dtype=np.uint64)
+        self.user_keys: Keys = draws.child_key(draws.bits(key, 0, draws.IDENTITY), numbers)
+        path_keys = draws.bits(self.user_keys, 0, draws.SLOT_GAIN)[:, None]
+        self.fade_keys: Keys = draws.child_key(path_keys, np.arange(paths, dtype=np.uint64))
+        seeds = draws.bits(self.user_keys, 0, draws.AGENT_SEED) >> np.uint64(4)
+        self.generators = np.stack([seeds >> 30, seeds & 0x3FFFFFFF | 1], 1).astype(np.int32)
+
+        self.mean_gains = np.zeros(users)
+        self.fades = np.zeros((users, drawn, rows))
+        """[user, sub-channel, row]: gains, of as many sub-channels as the scheduler can tell."""
+        self.sizes = np.zeros((rows, users), np.int32)
+        self.swaps = np.zeros((users, rows), np.uint32)
+
+        self.users, self.subchannels = np.zeros((2, rows, users), np.uint32)
+        self.gains, self.shares, self.errors = np.zeros((3, rows, users))
+        self.symbols = np.full((rows, users), float(cell.blocklength))
+        self.scores = np.zeros((rows, 2))
+        """[row]: the mean error, and the sum rate in bits a symbol."""
+
+        ring = cell.inner_radius_m, cell.outer_radius_m, cell.unit_gain, cell.path_loss_exponent
+        self._place = Program([Stage(_place, self.user_keys, *map(float, ring), self.mean_gains)])
+        sizes = cell.min_bits, cell.max_bits, self.sizes
+        stages = [Stage(_arrive, self.span, self.generators, *sizes)]
+        if drawn == paths:
+            stages.append(Stage(_fade, self.span, self.fade_keys, self.mean_gains, self.fades))
+        if not aware:
+            stages.append(Stage(_draw_swaps, self.span, self.user_keys, self.swaps))
+        self._draw = Program(stages)
+
+    def draw(self, frame: int, stop: int) -> int:
+        """Fill rows from `frame`, the next not yet drawn, towards `stop`. Return how many."""
+        epoch, offset = divmod(frame, self.period)
+        if not offset:
+            self._place.run(epoch, epoch + 1)
+        self.first[0] = frame
+        self.span[0] = rows = min(self.rows, stop - frame, self.period - offset)
+        self._draw.run(frame, frame + 1)
+        return rows
+
+    def scoring(self, span: Ints) -> list[Stage]:
+        """Return the stages that turn the grants of span[0] rows into errors and scores."""
+        sinrs, bits, nats = np.zeros((3, *self.errors.shape))
+        grant = self.users, self.subchannels, self.gains, self.shares
+        flat = (each.ravel() for each in (sinrs, self.symbols, bits, self.errors, nats))
+        outcome = self.subchannels, self.errors, nats, self.scores
+        return [
+            Stage(link.receive, span, self._shared, *grant, self.sizes, sinrs, bits),
+            Stage(link.decode, span, self.cell.users, *flat),
+            Stage(link.cascade, span, self._shared, self.cell.blocklength, *outcome),
+        ]
+
+    def by_user(self, seats: Floats | Indices) -> Floats | Indices:
+        """Return the rows in use of an array of seats, with a column for each user."""
+        rows = int(self.span[0])
+        ordered = np.empty_like(seats[:rows])
+        np.put_along_axis(ordered, self.users[:rows], seats[:rows], axis=1)
+        return ordered

@@ -1,0 +1,98 @@
+"""The finite-blocklength link: SINR, decoding error and rate, and how SIC failures cascade.
+
+The stages work on the seats of `span[0]` frames from `row` on, as flat arrays (see block.py).
+"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from noma_host.arrays import Counts, Floats, Indices, Ints
+from noma_host.urllc.special import LN_2, gaussian_tail, log_1p
+
+RATE_ERROR = 1e-5
+"""The decoding error at which rates are stated."""
+_RATE_MARGIN = -NormalDist().inv_cdf(RATE_ERROR)
+
+
+def dispersion(sinr: float) -> float:
+    """Return V = 1 - (1 + SINR)^-2, in a form that keeps a small SINR's digits."""
+    return sinr * (2.0 + sinr) / ((1.0 + sinr) * (1.0 + sinr))
+
+
+def margin_and_rate(sinr: float, symbols: float, bits: float) -> tuple[float, float]:
+    """Return Psi, whose Gaussian tail is the error (eq. 7), and the nats sent at RATE_ERROR."""
+    capacity = symbols * log_1p(sinr)
+    spread = math.sqrt(symbols * dispersion(sinr))
+    return (capacity - bits * LN_2) / spread, capacity - spread * _RATE_MARGIN
+
+
+def receive(
+    row: int,
+    span: Ints,
+    shared: int,
+    users: Indices,
+    subchannels: Indices,
+    gains: Floats,
+    shares: Floats,
+    sizes: Counts,
+    sinrs: Floats,
+    bits: Floats,
+) -> None:
+    """Find each seat's SINR. If symbols are `shared`, the cluster's earlier seats interfere."""
+    for r in range(np.uint64(row), np.uint64(row + span[0])):
+        heard, cluster = 1.0, subchannels[r, 0]
+        for seat in range(users.shape[1]):
+            if subchannels[r, seat] != cluster or not shared:
+                heard, cluster = 1.0, subchannels[r, seat]
+            received = gains[r, seat] * shares[r, seat]
+            sinrs[r, seat] = received / heard
+            bits[r, seat] = sizes[r, users[r, seat]]
+            heard += received
+
+
+def decode(
+    row: int,
+    span: Ints,
+    seats: int,
+    sinrs: Floats,
+    symbols: Floats,
+    bits: Floats,
+    errors: Floats,
+    nats: Floats,
+) -> None:
+    """Find each seat's own error and rate, as if all before it had been decoded."""
+    first, last = np.uint64(row * seats), np.uint64((row + span[0]) * seats)
+    for i in range(first, last):
+        errors[i], nats[i] = margin_and_rate(sinrs[i], symbols[i], bits[i])
+    for i in range(first, last):
+        errors[i] = gaussian_tail(errors[i])
+
+
+def cascade(
+    row: int,
+    span: Ints,
+    shared: int,
+    blocklength: int,
+    subchannels: Indices,
+    errors: Floats,
+    nats: Floats,
+    scores: Floats,
+) -> None:
+    """Pass failures down each cluster, and write each frame's mean error and sum rate."""
+    seats = errors.shape[1]
+    for r in range(np.uint64(row), np.uint64(row + span[0])):
+        error_sum = nat_sum = failed = 0.0
+        carries, cluster = True, subchannels[r, seats - 1]
+        for step in range(seats):
+            seat = np.uint64(seats - 1 - step)
+            if subchannels[r, seat] != cluster or not shared:
+                failed, carries, cluster = 0.0, True, subchannels[r, seat]
+            failed = errors[r, seat] + failed * (1.0 - errors[r, seat])
+            carries &= nats[r, seat] >= 0.0
+            errors[r, seat] = failed
+            error_sum += failed
+            nat_sum += nats[r, seat] * carries
+        scores[r, 0] = error_sum / seats
+        scores[r, 1] = nat_sum / (blocklength * LN_2)

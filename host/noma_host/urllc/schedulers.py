@@ -1,0 +1,36 @@
+"""The stages by which each scheduler fills a row of seats."""
+
+from noma_host.arrays import Floats
+from noma_host.stages import Stage
+from noma_host.urllc import aware, blind, tables
+from noma_host.urllc.block import Block
+from noma_host.urllc.cell import DEEP, Learning
+from noma_host.urllc.network import Network
+from noma_host.urllc.walk import Walk
+
+
+def fixed(name: str, block: Block, margin: float) -> list[Stage]:
+    """Return the stages of a scheduler that does not learn."""
+    match name:
+        case "greedy":
+            return aware.greedy(block, margin)
+        case "oma-aware":
+            return aware.oma(block, margin)
+        case "bound":
+            return aware.bound(block)
+        case "oma" | "oma-weak":
+            return blind.oma(block, weak=name == "oma-weak")
+        case "balanced":
+            return blind.noma(block, blind.balanced_counts(block))
+    walk = Walk(block)
+    return [walk.restart(), walk.move_at_random(), *blind.noma(block, walk.counts)]
+
+
+def trained(name: str, block: Block, learning: Learning, weights: Floats) -> list[Stage]:
+    """Return the stages of a learner that has stopped learning. It keeps its final epsilon."""
+    walk = Walk(block, learning.epsilon)
+    if name == DEEP:
+        evaluate = Network(walk, learning.hidden, weights, walk.values).stage
+    else:
+        evaluate = tables.evaluate(walk, weights)
+    return [walk.restart(), evaluate, walk.choose(), walk.move(), *blind.noma(block, walk.counts)]

@@ -1,0 +1,87 @@
+"""`noma urllc`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from noma_tools.options import OUTPUT, gather, options
+
+_SCHEDULERS = (
+    "greedy, random, balanced, q, sarsa, sarsa-lambda, deep-sarsa-lambda, oma, oma-weak, "
+    "oma-aware, or bound for the lower bound. [greedy]"
+)
+
+
+@click.command()
+@options("scenario")
+@click.option("--scheduler", metavar="NAME", help=_SCHEDULERS)
+@click.option("--load", metavar="light|heavy", help="20 users, 5 a cluster; or 25 and 7. [light]")
+@click.option("--users", metavar="N", help="Users in the cell. [by load]")
+@click.option("--subchannels", metavar="S", help="Sub-channels, each with one cluster. [5]")
+@click.option("--cluster-cap", metavar="K", help="The most users in a cluster. [by load]")
+@click.option("--blocklength", metavar="M", help="Symbols in a frame. [100]")
+@click.option("--traffic", metavar="bursty|static", help="20 to 100 bits, or 60. [bursty]")
+@click.option("--fading", metavar="flat|independent", help="Across sub-channels. [flat]")
+@click.option("--reward", metavar="minus-error|paper", help="A learner's reward. [minus-error]")
+@click.option("--as-published", is_flag=True, default=None, help="Learn as the paper does.")
+@click.option("--episodes", metavar="E", help="Episodes of training. [500]")
+@click.option("--steps", metavar="T", help="Steps in an episode. [500]")
+@click.option("--trained", metavar="DIR", help="Score the learner that --out saved there.")
+@click.option("--frames", metavar="T", help="Frames to score, after any training. [500000]")
+@options("runs", "seed", "set", *OUTPUT)
+def command(**flags: Any) -> None:
+    """Schedule short packets over NOMA, and measure their decoding error."""
+    from noma_emulator.urllc.loading import anchored, resolve
+    from noma_emulator.urllc.result import claim
+    from noma_tools.terminal import print_json, progress_bar
+
+    request = gather(flags)
+    scenario = resolve(anchored(request.file, Path(flags["scenario"] or "")), request.overrides)
+    if out := request.path("out"):
+        claim(out)
+
+    from noma_emulator.urllc.runner import run
+
+    with progress_bar("training" if scenario.trains else "running") as progress:
+        jobs, trace = request.own.get("jobs"), request.path("trace")
+        result = run(scenario, jobs=jobs, trace=trace, progress=progress)
+    summary = result.summary()
+    try:
+        if out:
+            result.save(out, summary=summary)
+    finally:
+        (print_json if request.own.get("json") else print_summary)(summary)
+    if out:
+        again = " Give that folder to --trained to score the scheduler again." * scenario.trains
+        click.echo(f"Saved in {out}.{again}", err=True)
+
+
+def print_summary(summary: Mapping[str, Any]) -> None:
+    from noma_host.urllc.cell import AWARE
+    from noma_tools.summary import counted
+    from noma_tools.terminal import chart, console, figure, table
+
+    out, scenario = console(), summary["scenario"]
+    name = scenario["scheduler"]
+    cell = f"{scenario['users']:,} users on {counted(scenario['subchannels'], 'sub-channel')}"
+    kinds = f"{scenario['traffic']} traffic, {scenario['fading']} fading"
+    size = f"{counted(summary['frames'], 'frame')}, {counted(scenario['runs'], 'run')}"
+    out.print(f"{name}: {cell}, {kinds}\n{size}, seed {scenario['seed']}\n", style="bold")
+    grid = table("", "", "")
+    grid.add_row("mean error", figure(summary, "mean_error", ".2e"), "of a packet's decoding")
+    grid.add_row("sum rate", figure(summary, "sum_rate", ".2f"), "bits a symbol, in the whole cell")
+    grid.add_row("decision", figure(summary, "decision_us", ".2f"), "µs a frame")
+    out.print(grid)
+    if training := summary.get("training"):
+        title = f"Mean error in training, with the reward {scenario['reward']!r}"
+        out.print(
+            "", chart(title, training["error"], f"episode {scenario['episodes']:,}"), sep="\n"
+        )
+    if scenario["runs"] > 1:
+        out.print("\n± is the 95% confidence interval of the mean of the runs.")
+    if name == "bound":
+        out.print("\nNo scheduler can beat this: each user has a sub-channel to itself.")
+    elif name in AWARE:
+        out.print(f"\n{name} sees each frame's gains and packet sizes. The learners do not.")
