@@ -44,6 +44,7 @@ def collect(batch: Batch) -> Result:
         wanting[traffic.span] = due[traffic.span] > 0
     starved = wanting & ((delivered == 0) | (delivered < measures.STARVED_BELOW * due))
 
+    per_slot = any(g.positions and g.positions.gains_db.shape[1] > 1 for g in scenario.groups)
     marks = int(recorded.cursor[0])
     sampled = recorded.sample_frames < batch.frame
     return Result(
@@ -55,6 +56,7 @@ def collect(batch: Batch) -> Result:
         distances=by_run(population.distances),
         angles=by_run(population.angles),
         mean_gains=by_run(population.mean_gains),
+        gains_differ_by_slot=np.array(bool(scenario.slot_spread_db or per_slot), np.uint8),
         outcomes=by_group(batch.receiver.outcomes),
         fates=fates,
         age_sums=age_sums,

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from noma_emulator.measures import WINDOWS
 from noma_emulator.scenario import Scenario
-from noma_host.errors import InputError
+from noma_host.errors import InputError, TooLargeError
 
 MAX_JOBS = 1024
 
@@ -86,7 +86,7 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     free = free_memory(results + batch * jobs)
     if results + batch > free:
         mostly = "agents' tables and queues" if 2 * tables > results + batch else "devices and runs"
-        raise InputError(
+        raise TooLargeError(
             f"this needs {size_text(results + batch)} of memory, mostly for its {mostly}, and "
             f"{size_text(free)} is free. Use fewer devices, slots or runs, or an agent whose "
             "state does not grow with the slots, such as hold."

@@ -39,8 +39,10 @@ def read_scenario(path: Path) -> Table:
             return {name: anchored(each, name) for name, each in value.items()}
         if isinstance(value, list):
             return [anchored(each, key) for each in value]
-        is_agent_file = key == "agent" and str(value).strip().lower().endswith(".py")
-        return str(path.parent / str(value)) if is_agent_file or key == "positions" else value
+        key = key.rpartition(".")[2]
+        is_agent_file = key == "agent" and ".py" in str(value).lower()
+        is_file = is_agent_file or key in ("positions", "trained")
+        return str(path.parent / str(value)) if is_file else value
 
     table: Table = anchored(read_table(path))
     return table

@@ -9,7 +9,7 @@ import numpy as np
 
 from noma_emulator import measures, store
 from noma_emulator.measures import ratio, with_ci95
-from noma_host.arrays import Counts, Floats, Indices, Ints
+from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.errors import InputError
 from noma_host.outcomes import COLLISION, OUTCOMES
 
@@ -33,6 +33,8 @@ class Result:
     """[run, device], in cell radii, of the last to hold the place; NaN if only a gain is known."""
     angles: Floats = field(metadata=_PER_RUN)
     mean_gains: Floats = field(metadata=_PER_RUN)
+    gains_differ_by_slot: Flags
+    """One flag. If it is set, `mean_gains` is the mean over the slots."""
     outcomes: Ints = field(metadata=_PER_RUN)
     """[run, group, level, outcome]: transmissions."""
     fates: Ints = field(metadata=_PER_RUN)

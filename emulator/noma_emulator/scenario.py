@@ -21,6 +21,7 @@ from noma_emulator.settings import (
 )
 from noma_emulator.survey import Survey
 from noma_firmware.rows import MAX_ACTION
+from noma_host.errors import TooLargeError
 
 MAX_DEVICES = 10_000_000
 MAX_FRAMES = 2_000_000_000
@@ -153,7 +154,7 @@ class Cell(Settings):
         if any(low >= high for low, high in pairwise(self.powers)):
             raise ValueError(f"powers = {list(self.powers)}: list them from weakest to strongest")
         if self.slots * self.levels > MAX_ACTION:
-            raise ValueError(f"slots times levels must not be above {MAX_ACTION}")
+            raise TooLargeError(f"slots times levels must not be above {MAX_ACTION}")
         return self
 
     def unused_keys(self) -> set[str]:
@@ -182,7 +183,7 @@ class Scenario(Cell):
     @model_validator(mode="after")
     def _fits_the_cell(self) -> Self:
         if self.places > MAX_DEVICES:
-            raise ValueError(f"{self.places} devices are more than the limit of {MAX_DEVICES}")
+            raise TooLargeError(f"{self.places} devices are more than the limit of {MAX_DEVICES}")
         for jammer in self.jammers:
             if max(jammer.slots) >= self.slots:
                 raise ValueError(

@@ -9,11 +9,13 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from noma_host.errors import InputError, unknown
+from noma_host.errors import InputError, TooLargeError, unknown
 
 Table = dict[str, Any]
 
 MAX_FILE_BYTES = 256 << 20
+
+_SIZES = ("devices", "slots", "users", "subchannels")
 
 
 def _no_truth_value(value: Any) -> Any:
@@ -122,4 +124,6 @@ def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> 
         if first["type"] == "missing":
             raise InputError(f"{where}{first['loc'][0]} is missing") from None
         subject = f"{first['loc'][0]} = {first['input']!r}: " if first["loc"] else ""
-        raise InputError(where + subject + reason) from None
+        too_large = first["type"] == "less_than_equal" and first["loc"][0] in _SIZES
+        too_large |= isinstance(first.get("ctx", {}).get("error"), TooLargeError)
+        raise (TooLargeError if too_large else InputError)(where + subject + reason) from None

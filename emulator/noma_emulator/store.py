@@ -14,7 +14,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,7 +111,7 @@ def csv_text(columns: Mapping[str, Any]) -> str:
     return text.getvalue()
 
 
-def scenario_text(scenario: Mapping[str, Any], files: Mapping[str, str]) -> str:
+def scenario_text(scenario: Mapping[str, Any], files: Collection[str]) -> str:
     """Return a scenario as TOML that finds its files under inputs/."""
 
     def moved(value: Any, key: str = "") -> Any:
@@ -125,6 +125,13 @@ def scenario_text(scenario: Mapping[str, Any], files: Mapping[str, str]) -> str:
     return tomli_w.dumps(moved(scenario))
 
 
+def write_inputs(folder: Path, scenario: Mapping[str, Any], files: Mapping[str, str]) -> None:
+    """Write scenario.toml and the files that it needs."""
+    for name, text in files.items():
+        write_text(folder / INPUTS / name, text)
+    write_text(folder / "scenario.toml", scenario_text(scenario, files))
+
+
 def save(folder: Path, saved: Saved, tables: Mapping[str, Mapping[str, Any]] | None = None) -> None:
     tables = tables or {}
     claim(folder, [*_OURS, *tables])
@@ -132,9 +139,7 @@ def save(folder: Path, saved: Saved, tables: Mapping[str, Mapping[str, Any]] | N
         (folder / INPUTS).mkdir()  # Of two programs that save at once, only one gets past this.
     except FileExistsError:
         raise InputError(f"another result is being saved in {folder}") from None
-    for name, text in saved.files.items():
-        write_text(folder / INPUTS / name, text)
-    write_text(folder / "scenario.toml", scenario_text(saved.summary["scenario"], saved.files))
+    write_inputs(folder, saved.summary["scenario"], saved.files)
     for name, columns in tables.items():
         write_text(folder / name, csv_text(columns))
     with replacing(folder / "arrays.npz") as file:

@@ -12,6 +12,10 @@ class InputError(NomaError, ValueError):
     """A setting, a file or a port was refused."""
 
 
+class TooLargeError(InputError):
+    """A job is past a limit of size, or would not fit in memory."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """Return the error for a name that is not among `known`, with the nearest that is."""
     names = sorted(known)

@@ -19,7 +19,7 @@ def cell_text(summary: Summary) -> str:
     return f"{', '.join(counts)}, seed {scenario['seed']}"
 
 
-def _rows(summary: Summary) -> Iterator[tuple[str, str, str]]:
+def summary_rows(summary: Summary) -> Iterator[tuple[str, str, str]]:
     threshold, devices = summary["scenario"]["success_threshold"], len(summary["success_rates"])
     yield "throughput", figure(summary, "throughput"), "packets per slot"
     yield "starved", figure(summary, "starved", ".1f"), f"of {counted(devices, 'device')}"
@@ -63,7 +63,7 @@ def print_summary(summary: Summary) -> None:
     out, scenario = console(), summary["scenario"]
     out.print(f"{scenario.get('agent', 'A mixed fleet')}: {cell_text(summary)}\n", style="bold")
     grid = table("", "", "")
-    for row in _rows(summary):
+    for row in summary_rows(summary):
         grid.add_row(*row)
     out.print(grid)
     if groups := summary.get("groups"):

@@ -1,0 +1,78 @@
+"""`noma sweep`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from noma_host.errors import InputError
+from noma_tools.options import CELL, gather, options
+
+if TYPE_CHECKING:
+    from noma_tools.sweeps import SweepResult
+
+_MOST_ROWS_SHOWN = 60
+
+
+@click.command()
+@options(*CELL)
+@click.option("--scheduler", metavar="NAME", help="Sweep the scheduled system, with this one.")
+@click.option("--load", metavar="light|heavy", help="The scheduled system's load.")
+@click.option("--fading", metavar="NAME", help="The kind of fading.")
+@click.option(
+    "--vary",
+    metavar="KEY=A,B,C",
+    multiple=True,
+    help="A list, START:STOP:STEP, lin:START:STOP:COUNT or log:START:STOP:COUNT. "
+    "An agent may bring settings, as in agent=ucb,ucb:mu=0.4:label=fair.",
+)
+@click.option("--together", metavar="KEY,KEY", multiple=True, help="Keys that move in step.")
+@click.option("--cluster", metavar="ADDRESS", help="Compute on this Dask scheduler.")
+@options("jobs", "json", "out")
+def command(vary: tuple[str, ...], together: tuple[str, ...], **flags: Any) -> None:
+    """Run every combination of some settings, and write DIR/results.csv.
+
+    The same command resumes a sweep that was stopped.
+    """
+    from noma_emulator.settings import parse_assignments
+    from noma_tools.sweeps.grid import make_grid
+    from noma_tools.sweeps.running import run_grid
+    from noma_tools.terminal import print_json, progress_bar
+
+    request = gather(flags)
+    varied = parse_assignments(vary, "--vary")
+    if len(varied) < len(vary):
+        raise InputError("a key is varied twice. Give all its values in one --vary.")
+    axes = {"vary": varied} | ({"together": list(together)} if together else {})
+    grid = make_grid(request.file, request.overrides | axes)
+    if not (out := request.path("out")):
+        raise InputError("a sweep saves each point as it ends. Say where, with --out DIR.")
+    if request.path("trace"):
+        raise InputError("a sweep writes no trace. Use `noma run` for the point that you want.")
+    with progress_bar(f"{len(grid.points)} points") as progress:
+        result = run_grid(grid, out, request.own.get("jobs"), request.own.get("cluster"), progress)
+    if request.own.get("json"):
+        print_json({"points": result.rows(), "left_out": result.left_out()})
+    else:
+        _print_table(result)
+    for point in result.left_out():
+        place = ", ".join(f"{key} = {value}" for key, value in point.items() if key != "error")
+        click.echo(f"noma: left out {place}: {point['error']}", err=True)
+    click.echo(f"Saved in {out / 'results.csv'}. `noma report` draws it.", err=True)
+
+
+def _print_table(result: "SweepResult") -> None:
+    from noma_tools.terminal import console, figure, table
+
+    rows, keys = result.rows(), [key for axis in result.axes for key in axis]
+    main, second = result.system.metrics
+    form = ".2e" if main == "mean_error" else ".3f"
+    columns = {main: (main, form), second: (second, ".2f")}
+    if result.series:
+        columns[f"vs {result.index['points'][0]['place'][result.series]}"] = f"{main}_diff", form
+    grid = table(*keys, *columns, numbers=list(columns))
+    for row in rows[:_MOST_ROWS_SHOWN]:
+        figures = (figure(row, *each) if each[0] in row else "-" for each in columns.values())
+        grid.add_row(*(str(row[key]) for key in keys), *figures)
+    console().print(grid)
+    if len(rows) > _MOST_ROWS_SHOWN:
+        console().print(f"and {len(rows) - _MOST_ROWS_SHOWN} more")

@@ -1,0 +1,1 @@
+"""`noma reproduce`: each paper as ordinary sweeps, its figures, and a check of its claims."""

@@ -1,0 +1,54 @@
+"""The part of a trial's report that is about its boards."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from noma_tools.reports.charts import COLOURS
+from noma_tools.reports.page import Figure, Section, Table, plain
+
+_COUNTS = ("lost_frames", "resets", "twin_mismatches")
+_FAULT_KEYS = ("time", "frame", "port", "what", "count")
+_MOST_FAULTS = 500
+
+
+def link_sections(summary: Mapping[str, Any]) -> list[Section]:
+    if not (boards := summary.get("boards")):
+        return []
+    keys = ("port", "runtime", "round_trip_ms", *_COUNTS)
+    data = {key: [board[key] for board in boards] for key in keys}
+
+    def draw(axes: Axes) -> None:
+        rows = np.arange(len(boards))
+        axes.barh(rows, data["round_trip_ms"], 0.6, color=COLOURS[0])
+        axes.set_yticks(rows, [plain(port[-28:]) for port in data["port"]])
+        axes.set(xlabel="mean round trip (ms)", ylim=(max(len(boards), 4) - 0.5, -0.5))
+
+    rows = [
+        [
+            b["port"],
+            b["runtime"],
+            len(b["devices"]),
+            f"{b['round_trip_ms']:.2f}",
+            *map(b.get, _COUNTS),
+        ]
+        for b in boards
+    ]
+    titles = [
+        "port",
+        "runtime",
+        "devices",
+        "round trip (ms)",
+        *(c.replace("_", " ") for c in _COUNTS),
+    ]
+    faults, tables = summary["faults"], [Table(titles, rows)]
+    if faults:
+        tables.append(
+            Table(_FAULT_KEYS, [[f[k] for k in _FAULT_KEYS] for f in faults[:_MOST_FAULTS]])
+        )
+    more = f"The first {_MOST_FAULTS} of {len(faults)} faults are listed; result.json has all."
+    notes = [more] if len(faults) > _MOST_FAULTS else [] if faults else ["No fault was logged."]
+    figure = Figure("link", "Round trips", "The slowest board sets the pace.", draw, data)
+    return [Section("Link health", notes, tables, [figure])]

@@ -1,0 +1,50 @@
+"""Computes a sweep's points on a Dask cluster. A scenario carries its agents' source with it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from noma_emulator import store
+from noma_emulator.agents import find_agent
+from noma_emulator.workers import Progress
+from noma_host.errors import InputError, NomaError
+from noma_tools.sweeps.systems import SYSTEMS, Record, System
+
+_CONNECT_S = 10
+
+
+def _compute(system_name: str, scenario: Any, fingerprint: str, version: str) -> Record:
+    agents = [group.agent for group in getattr(scenario, "groups", ()) if group.agent.is_built_in]
+    same = all(find_agent(agent.name) == agent for agent in agents)
+    if not same or (store.package_version(), scenario.fingerprint()) != (version, fingerprint):
+        raise InputError(f"a worker has another noma-aloha. Install this one, {version}, on all.")
+    system = SYSTEMS[system_name]
+    [(_, result)] = system.run_all([scenario], 1, None)
+    return system.record(result)
+
+
+def on_cluster(
+    address: str, system: System, scenarios: Sequence[Any], progress: Progress | None
+) -> Iterator[tuple[int, Record]]:
+    """Yield each scenario's index and record as it ends. Dask reruns what a lost worker had."""
+    try:
+        import distributed
+    except ModuleNotFoundError:
+        raise InputError('--cluster needs the extra: pip install ".[cluster]"') from None
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        version = store.package_version()
+        pending = {
+            client.submit(_compute, system.name, each, each.fingerprint(), version, pure=False): i
+            for i, each in enumerate(scenarios)
+        }
+        for future in distributed.as_completed(list(pending)):
+            try:
+                yield pending.pop(future), future.result()
+            except (distributed.KilledWorker, distributed.CancelledError) as error:
+                raise NomaError(f"the cluster gave up: {error}. Run again to resume.") from None
+            future.release()
+            if progress:
+                progress(1 - len(pending) / len(scenarios))

@@ -1,0 +1,158 @@
+"""Turns a sweep's settings into its points, each a resolved scenario."""
+
+import itertools
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from noma_emulator.settings import Table, normal_key, normalised, parse_assignments
+from noma_host.errors import InputError, TooLargeError
+from noma_tools.options import value_of
+from noma_tools.sweeps.systems import System, system_of
+from noma_tools.sweeps.values import MAX_POINTS, values_of
+
+LABEL = "label"
+_OWN_SETTINGS = re.compile(r":(?=\w+=)")
+_NOT_SETTINGS = {"name", "group", "groups", "event", "events", "jammer", "jammers", "retry_limit"}
+
+
+@dataclass(frozen=True)
+class Point:
+    place: Table
+    """Its value in each column."""
+    scenario: Any
+    """None if it is too large to run, and then `error` says why."""
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    system: System
+    axes: list[list[str]]
+    """The columns of each axis. Those of one axis move together."""
+    series: str | None
+    """The column that names what is compared."""
+    points: list[Point]
+    table: Table
+    """The sweep as a scenario file."""
+
+    def files(self) -> dict[str, str]:
+        files: dict[str, str] = {}
+        for point in self.points:
+            for name, text in point.scenario.files().items() if point.scenario else ():
+                if files.setdefault(name, text) != text:
+                    raise InputError(f"two different files are named {name}. Rename one.")
+        return files
+
+
+Step = tuple[Table, Table]
+"""One step along an axis: its columns' values, and the settings that it makes."""
+
+
+def _variant(text: Any, compared: str) -> Table:
+    """Return the variant that a value like "ucb:mu=0.4:label=fair" stands for."""
+    name, *assignments = _OWN_SETTINGS.split(str(text))
+    own = {key: value_of(key, v) for key, v in parse_assignments(assignments, "--vary").items()}
+    return {LABEL: ":".join([Path(name).name, *assignments]), compared: name} | own
+
+
+def _variant_axis(variants: Any, compared: str) -> list[Step]:
+    if not isinstance(variants, list) or not all(isinstance(each, dict) for each in variants):
+        raise InputError("write each variant as a table under [[variant]]")
+    steps = []
+    for variant in variants:
+        own = {key: value for key, value in variant.items() if key != LABEL}
+        parts = [Path(str(v)).name if k == compared else f"{k}={v}" for k, v in own.items()]
+        steps.append(({LABEL: str(variant.get(LABEL, ":".join(parts) or "base"))}, own))
+    return steps
+
+
+def _axes(vary: dict[str, list[Any]], together: Any) -> list[list[Step]]:
+    sets = together if isinstance(together, list) else [together]
+    if len(sets) > 1 and all(isinstance(each, str) and "," not in each for each in sets):
+        sets = [sets]
+    tied = [[normal_key(str(k)) for k in (s.split(",") if isinstance(s, str) else s)] for s in sets]
+    named = [key for keys in tied for key in keys]
+    for key in named:
+        if key not in vary or named.count(key) > 1:
+            raise InputError(f"together names {key}, which must be varied, and named only once")
+    axes = []
+    for keys in dict.fromkeys(tuple(next((t for t in tied if key in t), [key])) for key in vary):
+        if len({len(vary[key]) for key in keys}) > 1:
+            counts = ", ".join(f"{key} has {len(vary[key])}" for key in keys)
+            raise InputError(f"keys that move together need as many values each, but {counts}")
+        rows = [dict(zip(keys, row, strict=True)) for row in zip(*map(vary.get, keys), strict=True)]
+        axes.append([(row, row) for row in rows])
+    return axes
+
+
+def _point(system: System, file: Table, place: Table, changes: Table, spare: set[str]) -> Point:
+    try:
+        scenario = system.resolve(file, changes, spare)
+    except TooLargeError as error:
+        return Point(place, None, str(error))
+    except InputError as error:
+        where = ", ".join(f"{key} = {value}" for key, value in place.items())
+        raise InputError(f"at {where}: {error}" if where else str(error)) from None
+    return Point(place, scenario)
+
+
+def _used_keys(scenario: Any) -> set[str]:
+    table = scenario.as_table()
+    return {key for part in (table, *table.get("group", ())) for key in part}
+
+
+def make_grid(
+    file: Mapping[str, Any], flags: Mapping[str, Any], spare: Collection[str] = ()
+) -> Grid:
+    """Return the points of a sweep. A setting must have an effect on at least one, unless `spare`.
+
+    Both tables may have `vary`, `together` and `variant`. The file's `override` acts like flags.
+    """
+    base, fixed = normalised(file), normalised(flags)
+    tables = [base.pop("override", {}), base.pop("vary", {}), fixed.pop("vary", {})]
+    if not all(isinstance(each, dict) for each in tables):
+        raise InputError("write vary and override as tables, with a line for each key")
+    together = fixed.pop("together", base.pop("together", []))
+    variants = fixed.pop("variant", base.pop("variant", []))
+    for key in fixed.keys() & tables[2].keys():
+        raise InputError(f"{key} is both set and varied. Keep one.")
+    given = {key: values for key, values in tables[1].items() if key not in fixed} | tables[2]
+    fixed = {key: value for key, value in tables[0].items() if key not in given} | fixed
+
+    variant_keys = {key for _, own in _variant_axis(variants, "") for key in own}
+    system = system_of({*base, *fixed, *given, *variant_keys})
+    compared = system.compared
+    vary = {k: values_of(k, v, k.rpartition(".")[2] in system.whole_keys) for k, v in given.items()}
+    if not variants and any(_OWN_SETTINGS.search(str(v)) for v in vary.get(compared, ())):
+        variants = [_variant(value, compared) for value in vary.pop(compared)]
+    for key in variant_keys & vary.keys():
+        raise InputError(f"{key} is both varied and set by a variant. Keep one.")
+    axes = ([_variant_axis(variants, compared)] if variants else []) + _axes(vary, together)
+    if not axes:
+        raise InputError("nothing is varied. Add --vary KEY=A,B,C, or use `noma run`.")
+    if (count := math.prod(map(len, axes))) > MAX_POINTS:
+        raise InputError(f"{count:,} points are more than the limit of {MAX_POINTS:,}")
+    for axis in axes:
+        places = [repr(place) for place, _ in axis]
+        if len(set(places)) < len(places):
+            raise InputError(f"a value of {' and '.join(axis[0][0])} is given twice. Keep one.")
+
+    keys = {*base, *fixed, *(key for axis in axes for _, own in axis for key in own)}
+    points, settings = [], []
+    for steps in itertools.product(*axes):
+        place = {key: value for columns, _ in steps for key, value in columns.items()}
+        settings.append(fixed | {key: value for _, own in steps for key, value in own.items()})
+        points.append(_point(system, base, place, settings[-1], keys))
+    used = _NOT_SETTINGS.union(spare, *(_used_keys(p.scenario) for p in points if p.scenario))
+    for key in sorted(keys - used):  # Resolving without it as a spare raises the right error.
+        index = next(i for i, each in enumerate(settings) if key in each or key in base)
+        _point(system, base, {}, settings[index], keys - {key})
+
+    table = base | {"override": fixed, "vary": vary, "together": together, "variant": variants}
+    series = LABEL if variants else compared if compared in vary else None
+    table = {key: value for key, value in table.items() if value not in ({}, [])}
+    return Grid(system, [list(axis[0][0]) for axis in axes], series, points, table)

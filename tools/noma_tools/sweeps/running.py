@@ -1,0 +1,155 @@
+"""Runs a sweep in its folder. Each point is saved as it ends, and is never computed twice."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from noma_emulator import store
+from noma_emulator.plan import checked_jobs
+from noma_emulator.resolve import read_scenario
+from noma_emulator.workers import Progress
+from noma_host.errors import InputError, NomaError, TooLargeError
+from noma_tools.sweeps.grid import Grid, Point, make_grid
+from noma_tools.sweeps.systems import Record
+from noma_tools.sweeps.table import INDEX, SweepResult, load_sweep, point_path
+
+_TABLE_SHARE = 0.05
+"""The most of the time that may go into rewriting results.csv."""
+
+
+def _entry(grid: Grid, point: Point, folder: Path, here: bool) -> dict[str, Any]:
+    fingerprint, error = point.scenario.fingerprint() if point.scenario else None, point.error
+    if fingerprint and here and not point_path(folder, fingerprint).exists():
+        try:
+            grid.system.check_size(point.scenario)
+        except TooLargeError as refusal:
+            error = str(refusal)
+    return {"place": point.place, "fingerprint": fingerprint, "error": error}
+
+
+def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> None:
+    """Let a sweep go on only if every point that the folder holds is one of its own."""
+    if not (folder / INDEX).exists():
+        store.claim(folder, ("results.csv", "points", "scenario.toml", store.INPUTS, store.INDEX))
+        return
+    earlier = load_sweep(folder)
+    ours = {point["fingerprint"] for point in index["points"]}
+    strangers = [record for name, record in earlier.records.items() if name not in ours]
+    if earlier.records and earlier.index["version"] != index["version"]:
+        reason = f"noma-aloha {earlier.index['version']}"
+    elif strangers:
+        theirs = strangers[0]["scenario"]
+        tables = [point.scenario.as_table() for point in grid.points if point.scenario]
+        gaps = ([k for k in theirs | table if theirs.get(k) != table.get(k)] for table in tables)
+        keys = min(gaps, key=len, default=[])
+        reason = ", ".join(f"{key} = {theirs.get(key)}" for key in keys[:3])
+        reason = reason or "another version of an agent or of another file"
+    else:
+        return
+    raise InputError(f"{folder} holds points that were made with {reason}. Choose another folder.")
+
+
+def _by_file_name(value: Any, files: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _by_file_name(each, files) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_by_file_name(each, files) for each in value]
+    if isinstance(value, str | Path):
+        return Path(value).name if Path(value).name in files else str(value)
+    return value
+
+
+def _records(
+    grid: Grid, todo: Sequence[Any], jobs: int, cluster: str | None, progress: Progress | None
+) -> Iterator[tuple[int, Record]]:
+    if cluster and todo:
+        from noma_tools.sweeps.cluster import on_cluster
+
+        yield from on_cluster(cluster, grid.system, todo, progress)
+    elif todo:
+        for number, result in grid.system.run_all(todo, jobs, progress):
+            yield number, grid.system.record(result)
+
+
+def _compute(
+    folder: Path, grid: Grid, jobs: int, cluster: str | None, progress: Progress | None
+) -> SweepResult:
+    result = load_sweep(folder)
+    todo = {
+        entry["fingerprint"]: point.scenario
+        for point, entry in zip(grid.points, result.index["points"], strict=True)
+        if not entry["error"] and entry["fingerprint"] not in result.records
+    }
+    names, due = list(todo), 0.0
+
+    def write_table() -> None:
+        store.write_text(folder / "results.csv", store.csv_text(result.columns()))
+
+    try:
+        for number, record in _records(grid, list(todo.values()), jobs, cluster, progress):
+            record["scenario"] = todo[names[number]].as_table()
+            store.write_text(point_path(folder, names[number]), json.dumps(record))
+            result.records[names[number]] = record
+            if (began := time.monotonic()) >= due:
+                write_table()
+                due = began + min((time.monotonic() - began) / _TABLE_SHARE, 60)
+    except BaseException:
+        with suppress(OSError):
+            write_table()
+        raise
+    write_table()
+    return result
+
+
+def run_grid(
+    grid: Grid,
+    folder: Path,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+) -> SweepResult:
+    """Compute the points that the folder does not hold yet."""
+    jobs, files = checked_jobs(jobs), grid.files()
+    entries = [_entry(grid, point, folder, not cluster) for point in grid.points]
+    if all(entry["error"] for entry in entries):
+        raise TooLargeError(entries[0]["error"])
+    index = {"format": store.FORMAT, "version": store.package_version(), "kind": "sweep"}
+    index |= {"system": grid.system.name, "axes": grid.axes, "series": grid.series}
+    index |= {"scenario": _by_file_name(grid.table, files), "files": list(files), "points": entries}
+    store.claim(folder, ())
+    try:
+        with FileLock(folder / ".lock", timeout=0):
+            _refuse_another_sweep(folder, grid, index)
+            store.write_text(folder / INDEX, json.dumps(index, default=str))
+            store.write_inputs(folder, index["scenario"], files)  # type: ignore[arg-type]
+            return _compute(folder, grid, jobs, cluster, progress)
+    except Timeout:
+        raise InputError(f"another sweep is running in {folder}") from None
+    except OSError as error:
+        raise NomaError(
+            f"cannot write in {folder}: {error.strerror}. The finished points are kept. Make room, "
+            "and run the same command to resume."
+        ) from None
+
+
+def sweep(
+    out: str | Path,
+    scenario: str | Path | None = None,
+    /,
+    *,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> SweepResult:
+    """Run or resume a sweep in the folder `out`.
+
+    `settings` override the scenario file, and may include `vary`, `together` and `variant`.
+    """
+    grid = make_grid(read_scenario(Path(scenario)) if scenario else {}, settings)
+    return run_grid(grid, Path(out), jobs, cluster, progress)

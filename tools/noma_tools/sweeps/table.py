@@ -1,0 +1,114 @@
+"""A saved sweep, and its table of results.
+
+sweep.json      the format, the package's version, the axes, and each point's place and fingerprint
+points/         a JSON file for each finished point, named by its fingerprint
+results.csv     a row for each finished point; made from the above, and never read back
+scenario.toml   the sweep that makes it again, with its files in inputs/
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from noma_emulator import store
+from noma_emulator.measures import with_ci95
+from noma_tools.sweeps.grid import LABEL
+from noma_tools.sweeps.systems import SYSTEMS, Record, System
+
+INDEX = "sweep.json"
+Row = dict[str, Any]
+
+
+def point_path(folder: Path, fingerprint: str) -> Path:
+    return folder / "points" / f"{Path(fingerprint).name[:32]}.json"
+
+
+def read_point(folder: Path, fingerprint: str) -> Record | None:
+    """Return a point's record, or None if it has still to be computed."""
+    try:
+        record: Record = json.loads(point_path(folder, fingerprint).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return record
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    index: dict[str, Any]
+    records: dict[str, Record]
+    """Those of the finished points, by fingerprint."""
+
+    @property
+    def system(self) -> System:
+        return SYSTEMS[self.index["system"]]
+
+    @property
+    def axes(self) -> list[list[str]]:
+        axes: list[list[str]] = self.index["axes"]
+        return axes
+
+    @property
+    def series(self) -> str | None:
+        series: str | None = self.index["series"]
+        return series
+
+    def finished(self) -> list[tuple[Row, Record]]:
+        """Return the place and the record of each finished point."""
+        done = (p for p in self.index["points"] if p["fingerprint"] in self.records)
+        return [(point["place"], self.records[point["fingerprint"]]) for point in done]
+
+    def left_out(self) -> list[Row]:
+        """Return the place and the `error` of each point that was too large."""
+        return [p["place"] | {"error": p["error"]} for p in self.index["points"] if p["error"]]
+
+    def rows(self) -> list[Row]:
+        """Return a row for each finished point.
+
+        A `_diff` is the mean over the runs of the difference from the first series, at the same
+        place on the other axes. The runs are paired: they have the same places and fading.
+        """
+        compared = next((axis for axis in self.axes if self.series in axis), [])
+        first = self.index["points"][0]["place"]
+
+        def elsewhere(place: Row) -> str:
+            return repr([value for key, value in place.items() if key not in compared])
+
+        finished = self.finished()
+        yardsticks = {
+            elsewhere(place): record
+            for place, record in finished
+            if compared and all(place[key] == first[key] for key in compared)
+        }
+        rows = []
+        for place, record in finished:
+            row, name = dict(place), self.system.compared
+            if LABEL in place and name in record["scenario"]:
+                row.setdefault(name, record["scenario"][name])
+            for metric, per_run in record["runs"].items():
+                row |= with_ci95(metric, per_run)
+            other = yardsticks.get(elsewhere(place))
+            if other and all(
+                other["scenario"][k] == record["scenario"][k] for k in ("seed", "runs")
+            ):
+                for metric in self.system.metrics:
+                    gaps = np.subtract(record["runs"][metric], other["runs"][metric])
+                    row |= with_ci95(f"{metric}_diff", gaps)
+            rows.append(row | record["figures"])
+        return rows
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Return the table of results.csv."""
+        rows = self.rows()
+        names = [key for axis in self.axes for key in axis] + [key for row in rows for key in row]
+        return {name: [row.get(name) for row in rows] for name in dict.fromkeys(names)}
+
+
+def load_sweep(folder: str | Path) -> SweepResult:
+    """Open a sweep, finished or not. This runs none of the code that was saved with it."""
+    index = store.read_index(Path(folder) / INDEX)
+    names = [point["fingerprint"] for point in index["points"] if point["fingerprint"]]
+    found = {name: read_point(Path(folder), name) for name in names}
+    return SweepResult(index, {name: record for name, record in found.items() if record})
