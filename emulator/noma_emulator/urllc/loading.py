@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.settings import Table, normalised, read_table, validated
+from noma_emulator.resolve import read_scenario
+from noma_emulator.settings import Table, normalised, validated
 from noma_emulator.urllc.scenario import SCHEDULERS_OF, TRAFFIC_OF, Scenario
 from noma_emulator.urllc.trained import read_trained
 from noma_host.errors import InputError, unknown
@@ -17,18 +18,12 @@ _SET_BY = {"load": {*_HEAVY}, "as_published": {*_PUBLISHED, "final_learning_rate
 _FIXED_BY_TRAINING = ("scheduler", "users", "subchannels", "cluster_cap", "hidden", "as_published")
 
 
-def anchored(table: Table, path: Path) -> Table:
-    """Return a scenario file's table, with the path in it taken from the file's folder."""
-    trained = table.get("trained")
-    return table | ({"trained": path.parent / trained} if isinstance(trained, str) else {})
-
-
 def load_scenario(source: str | Path | Scenario | None = None, /, **overrides: Any) -> Scenario:
     """Return the scenario of a TOML file, or the light load, with some settings overridden."""
     if isinstance(source, Scenario):
         trained = {"trained": source.trained} if source.trained else {}
         return resolve(source.as_table() | trained, overrides) if overrides else source
-    return resolve(anchored(read_table(Path(source)), Path(source)) if source else {}, overrides)
+    return resolve(read_scenario(Path(source)) if source else {}, overrides)
 
 
 def _name(value: Any) -> str:
@@ -42,9 +37,9 @@ def _overridden(table: Table, changes: Table) -> Table:
         before = table.get(preset, Scenario.model_fields[preset].default)
         if _name(changes.get(preset, before)) != _name(before):
             dropped |= keys
-    if "scheduler" in changes and "scheduler" in table:
-        if (_name(changes["scheduler"]) == DEEP) != (_name(table["scheduler"]) == DEEP):
-            dropped.add("epsilon_decay")
+    was = _name(table.get("scheduler"))
+    if "scheduler" in table and (_name(changes.get("scheduler", was)) == DEEP) != (was == DEEP):
+        dropped.add("epsilon_decay")  # Its default differs between the network and the tables.
     return {key: value for key, value in table.items() if key not in dropped} | changes
 
 

@@ -25,12 +25,14 @@ SCHEDULERS_OF = {
     **dict.fromkeys((*_TRAINING_KEYS, "epsilon", "trained"), LEARNERS),
     **dict.fromkeys((*_FITTING_KEYS, "update_every", "target_every", "hidden"), (DEEP,)),
     "step_size": TABLES,
+    "keep_learning": TABLES,
     "trace_decay": ("sarsa-lambda", DEEP),
     "margin": ("greedy", "oma-aware"),
 }
 """The settings that only some schedulers have."""
 TRAFFIC_OF = {"min_bits": "bursty", "max_bits": "bursty", "bits": "static"}
-_KEPT_ONCE_TRAINED = ("trained", "epsilon", "hidden")
+_KEPT_ONCE_TRAINED = ("trained", "epsilon", "hidden", "keep_learning")
+_UPDATE_KEYS = ("reward", "discount", "step_size", "trace_decay")
 
 
 class Scenario(Settings):
@@ -70,6 +72,7 @@ class Scenario(Settings):
     epsilon_decay: Share = 0.0
     trace_decay: Share = 0.99
     step_size: Annotated[Share, Field(gt=0)] = 0.75
+    keep_learning: bool = True
     hidden: Annotated[Whole, Field(ge=1, le=2048)] = 64
     learning_rate: Annotated[Share, Field(gt=0)] = 1e-3
     final_learning_rate: Share = 0.0
@@ -119,6 +122,10 @@ class Scenario(Settings):
         return self.scheduler in LEARNERS and not self.trained
 
     @property
+    def learns_while_scored(self) -> bool:
+        return self.scheduler in TABLES and self.keep_learning
+
+    @property
     def training_steps(self) -> int:
         return self.episodes * self.steps * self.trains
 
@@ -141,10 +148,11 @@ class Scenario(Settings):
     def unused_keys(self) -> dict[str, str]:
         """Return the settings that have no effect here, each with the reason."""
         unused = {k: f"needs traffic = {t}" for k, t in TRAFFIC_OF.items() if t != self.traffic}
+        kept = _KEPT_ONCE_TRAINED + _UPDATE_KEYS * self.learns_while_scored
         for key, names in SCHEDULERS_OF.items():
             if self.scheduler not in names:
                 unused[key] = f"has no effect on {self.scheduler}: it is for {', '.join(names)}"
-            elif self.trained and key not in _KEPT_ONCE_TRAINED:
+            elif self.trained and key not in kept:
                 unused[key] = "has no effect on a scheduler that is already trained"
         return unused
 

@@ -49,11 +49,13 @@ class Scoring:
                 name, cell, learning, training_key, lambda steps: tick(steps * scenario.step_work)
             )
         self.block = block = Block(cell, name, scored_key, FRAMES_IN_A_PLACE, rows)
-        if name in LEARNERS:
-            weights = scenario.trained.weights if scenario.trained else self._weights
-            self._grant = Program(schedulers.trained(name, block, learning, weights))
+        weights = scenario.trained.weights if scenario.trained else self._weights
+        if scenario.learns_while_scored:
+            self._grant = schedulers.still_learning(name, block, learning, weights)
+        elif name in LEARNERS:
+            self._grant = Program(schedulers.frozen(name, block, learning, weights)).run
         else:
-            self._grant = Program(schedulers.fixed(name, block, scenario.margin))
+            self._grant = Program(schedulers.fixed(name, block, scenario.margin)).run
         self._edges = window_edges(scenario.frames)
         self._sums = np.zeros((len(self._edges) - 1, 2))
         tally = Stage(_tally, block.first, block.span, scenario.frames, block.scores, self._sums)
@@ -67,7 +69,7 @@ class Scoring:
 
     def grant(self) -> None:
         began = time.perf_counter()
-        self._grant.run(0, self._rows)
+        self._grant(0, self._rows)
         self._deciding_s += time.perf_counter() - began
 
     def decode(self) -> None:

@@ -75,7 +75,7 @@ def _cluster_by_power(
         heard[s], floors[s] = 1.0, 0.0
     spare = len(ranked) - MIN_CLUSTER * len(counts)
     for place in range(len(ranked)):
-        user = np.int64(ranking.user_at(ranked, place))
+        user = ranking.user_at(ranked, place)
         target, room = targets[np.uint64(sizes[row, user])], _room(spare, members)
         best, least = 0, math.inf
         for s in range(len(counts)):
@@ -172,7 +172,7 @@ def _cluster_by_symbols(
         loads[s] = 0.0
     spare = len(ranked) - MIN_CLUSTER * len(counts)
     for place in range(len(ranked)):
-        user = np.int64(ranking.user_at(ranked, place))
+        user = ranking.user_at(ranked, place)
         best, least, need, room = 0, math.inf, 0.0, _room(spare, members)
         for s in range(len(counts)):
             if s < fades.shape[1]:

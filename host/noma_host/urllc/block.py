@@ -5,7 +5,10 @@ The seats of a cluster are adjacent, with the weakest received signal first: SIC
 No result depends on the number of rows.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from noma_firmware.packets import next_size
 from noma_host import draws
@@ -114,7 +117,7 @@ class Block:
             Stage(link.cascade, span, self._shared, self.cell.blocklength, *outcome),
         ]
 
-    def by_user(self, seats: Floats | Indices) -> Floats | Indices:
+    def by_user(self, seats: Any) -> NDArray[Any]:
         """Return the rows in use of an array of seats, with a column for each user."""
         rows = int(self.span[0])
         ordered = np.empty_like(seats[:rows])

@@ -79,7 +79,7 @@ class Network:
 
     def __init__(self, walk: Walk, hidden: int, weights: Floats, values: Floats) -> None:
         cell = walk.block.cell
-        self.weights = np.array(weights, np.float32)
+        self.weights: Any = np.array(weights, np.float32)
         self._hashes = np.zeros(max(1, _REMEMBERED_VALUES // cell.actions), np.uint64)
         shapes = cell.subchannels, (2, hidden), (len(self._hashes), cell.actions)
         inputs, layers, known = (np.zeros(shape, np.float32) for shape in shapes)

@@ -1,5 +1,7 @@
 """Sorts users by gain without a branch, which the processor could not predict."""
 
+from typing import Any
+
 import numpy as np
 
 from noma_host.arrays import Ints
@@ -21,5 +23,5 @@ def insert(ranked: Ints, length: int, gain: float, user: int) -> None:
     ranked[length] = entry
 
 
-def user_at(ranked: Ints, place: int) -> np.uint64:
+def user_at(ranked: Ints, place: int) -> Any:
     return np.uint64(ranked[place] & _USER_MASK)

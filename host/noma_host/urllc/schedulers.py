@@ -1,11 +1,15 @@
 """The stages by which each scheduler fills a row of seats."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from noma_host.arrays import Floats
 from noma_host.stages import Stage
 from noma_host.urllc import aware, blind, tables
 from noma_host.urllc.block import Block
 from noma_host.urllc.cell import DEEP, Learning
 from noma_host.urllc.network import Network
+from noma_host.urllc.training import Episodes
 from noma_host.urllc.walk import Walk
 
 
@@ -26,7 +30,7 @@ def fixed(name: str, block: Block, margin: float) -> list[Stage]:
     return [walk.restart(), walk.move_at_random(), *blind.noma(block, walk.counts)]
 
 
-def trained(name: str, block: Block, learning: Learning, weights: Floats) -> list[Stage]:
+def frozen(name: str, block: Block, learning: Learning, weights: Floats) -> list[Stage]:
     """Return the stages of a learner that has stopped learning. It keeps its final epsilon."""
     walk = Walk(block, learning.epsilon)
     if name == DEEP:
@@ -34,3 +38,19 @@ def trained(name: str, block: Block, learning: Learning, weights: Floats) -> lis
     else:
         evaluate = tables.evaluate(walk, weights)
     return [walk.restart(), evaluate, walk.choose(), walk.move(), *blind.noma(block, walk.counts)]
+
+
+def still_learning(
+    name: str, block: Block, learning: Learning, weights: Floats
+) -> Callable[[int, int], None]:
+    """Return the like of `Program.run` for a copy of a table, which learns from each frame."""
+    episodes = Episodes(name, block, replace(learning, steps=block.period))
+    episodes.learner.weights[:] = weights
+
+    def run(start: int, stop: int) -> None:
+        if (frame := int(block.first[0]) + start) % block.period == 0:
+            episodes.learner.pause(frame, episode_over=True)
+            episodes.begin()
+        episodes.step.run(start, stop)
+
+    return run

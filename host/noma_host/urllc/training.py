@@ -49,6 +49,23 @@ def _learner(name: str, walk: Walk, learning: Learning, reward: Floats) -> Learn
     return DeepLearner(walk, learning, reward)
 
 
+class Episodes:
+    """A learner at work on a block. Call `begin` before each episode's first `step`."""
+
+    def __init__(self, name: str, block: Block, learning: Learning) -> None:
+        self.walk = walk = Walk(block, learning.epsilon)
+        self.sums, reward = np.zeros(3), np.zeros(1)
+        self.learner = learner = _learner(name, walk, learning, reward)
+        self._begin = Program([walk.restart(), learner.evaluate, walk.choose(stream=1)])
+        frame = [walk.move(), *blind.noma(block, walk.counts), *block.scoring(np.ones(1, np.int64))]
+        paying = Stage(pay, int(learning.reward == "paper"), block.scores, reward, self.sums)
+        self.step = Program([*learner.before, *frame, paying, *learner.after])
+
+    def begin(self) -> None:
+        self.sums[:] = 0.0, 0.0, np.inf
+        self._begin.run(0, 1)
+
+
 def train(
     name: str, cell: Cell, learning: Learning, key: Keys, tick: Callable[[int], None]
 ) -> tuple[Floats, Floats]:
@@ -57,28 +74,23 @@ def train(
     `tick` is called often, with the steps taken since its last call.
     """
     block = Block(cell, name, key, learning.steps, learning.steps)
-    walk, reward, sums = Walk(block), np.zeros(1), np.zeros(3)
-    learner = _learner(name, walk, learning, reward)
-    begin = Program([walk.restart(), learner.evaluate, walk.choose(stream=1)])
-    frame = [walk.move(), *blind.noma(block, walk.counts), *block.scoring(np.ones(1, np.int64))]
-    paying = Stage(pay, int(learning.reward == "paper"), block.scores, reward, sums)
-    step = Program([*learner.before, *frame, paying, *learner.after])
-
+    episodes = Episodes(name, block, learning)
+    learner = episodes.learner
     curves, done = np.zeros((4, learning.episodes)), 0
     for episode in range(learning.episodes):
-        walk.epsilon[0], sums[:] = learning.epsilon_in(episode), (0.0, 0.0, np.inf)
+        episodes.walk.epsilon[0] = learning.epsilon_in(episode)
         end, seconds, losses = done + learning.steps, 0.0, []
         while done < end:
             rows = block.draw(done, min(end, done + learner.interval - done % learner.interval))
             began = time.perf_counter()
             if done % learning.steps == 0:
-                begin.run(0, 1)
-            step.run(0, rows)
+                episodes.begin()
+            episodes.step.run(0, rows)
             done += rows
             if (loss := learner.pause(done, done == end)) is not None:
                 losses.append(loss)
             seconds += time.perf_counter() - began
             tick(rows)
         mean_loss = np.mean(losses) if losses else np.nan
-        curves[:, episode] = *(sums[:2] / learning.steps), mean_loss, seconds
+        curves[:, episode] = *(episodes.sums[:2] / learning.steps), mean_loss, seconds
     return learner.weights, curves

@@ -1,7 +1,6 @@
 """`noma urllc`."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import click
@@ -33,12 +32,12 @@ _SCHEDULERS = (
 @options("runs", "seed", "set", *OUTPUT)
 def command(**flags: Any) -> None:
     """Schedule short packets over NOMA, and measure their decoding error."""
-    from noma_emulator.urllc.loading import anchored, resolve
+    from noma_emulator.urllc.loading import resolve
     from noma_emulator.urllc.result import claim
     from noma_tools.terminal import print_json, progress_bar
 
     request = gather(flags)
-    scenario = resolve(anchored(request.file, Path(flags["scenario"] or "")), request.overrides)
+    scenario = resolve(request.file, request.overrides)
     if out := request.path("out"):
         claim(out)
 
