@@ -68,9 +68,9 @@ class Scoring:
         return self._rows
 
     def grant(self) -> None:
-        began = time.perf_counter()
+        began = time.thread_time()
         self._grant(0, self._rows)
-        self._deciding_s += time.perf_counter() - began
+        self._deciding_s += time.thread_time() - began
 
     def decode(self) -> None:
         self._decode.run(0, 1)

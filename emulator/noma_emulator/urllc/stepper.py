@@ -61,7 +61,7 @@ class Stepper:
     @property
     def generators(self) -> Counts:
         """Return a copy of each user's two generator words, from which its next size will come."""
-        return self._block.generators.copy()
+        return self._block.generators.T.copy()
 
     def _begin(self, phase: str, following: str) -> None:
         if phase != self._due:

@@ -36,10 +36,10 @@ def _fade(frame: int, span: Ints, keys: Keys, means: Floats, fades: Floats) -> N
                 gains[row] = mean * draws.exponential(key, frame + row, draws.FADE)
 
 
-def _arrive(frame: int, span: Ints, generators: Counts, low: int, high: int, sizes: Counts) -> None:
+def _arrive(frame: int, span: Ints, generators: Any, low: int, high: int, sizes: Counts) -> None:
     for row in range(span[0]):
-        for user in range(len(generators)):
-            sizes[row, user] = next_size(generators[user], low, high)
+        for user in range(sizes.shape[1]):
+            sizes[row, user] = next_size(generators[:, user], low, high)
 
 
 def _draw_swaps(frame: int, span: Ints, keys: Keys, swaps: Indices) -> None:
@@ -71,7 +71,8 @@ class Block:
         path_keys = draws.bits(self.user_keys, 0, draws.SLOT_GAIN)[:, None]
         self.fade_keys: Keys = draws.child_key(path_keys, np.arange(paths, dtype=np.uint64))
         seeds = draws.bits(self.user_keys, 0, draws.AGENT_SEED) >> np.uint64(4)
-        self.generators = np.stack([seeds >> 30, seeds & 0x3FFFFFFF | 1], 1).astype(np.int32)
+        self.generators = np.stack([seeds >> 30, seeds & 0x3FFFFFFF | 1]).astype(np.int32)
+        """[word, user], so that the users' draws vectorise."""
 
         self.mean_gains = np.zeros(users)
         self.fades = np.zeros((users, drawn, rows))
@@ -120,6 +121,6 @@ class Block:
     def by_user(self, seats: Any) -> NDArray[Any]:
         """Return the rows in use of an array of seats, with a column for each user."""
         rows = int(self.span[0])
-        ordered = np.empty_like(seats[:rows])
+        ordered: NDArray[Any] = np.empty_like(seats[:rows])
         np.put_along_axis(ordered, self.users[:rows], seats[:rows], axis=1)
         return ordered

@@ -93,6 +93,6 @@ def cascade(
             carries &= nats[r, seat] >= 0.0
             errors[r, seat] = failed
             error_sum += failed
-            nat_sum += nats[r, seat] * carries
+            nat_sum += nats[r, seat] if carries else 0.0
         scores[r, 0] = error_sum / seats
         scores[r, 1] = nat_sum / (blocklength * LN_2)
