@@ -21,9 +21,9 @@ from noma_host.arrays import Counts, Flags, Indices, Ints, Keys
 from noma_host.compiled import Function, digest, narrowed, rebound
 from noma_host.stages import Stage
 
-_MAX_WORDS_IN_LANES = 128
-_MAX_FIXED_ACTIONS = 40
-_STEPS_WORTH_A_COMPILE = 3e8
+_LANES_WIDE = 64
+_MAX_FIXED_ACTIONS = 64
+_WORDS_WORTH_A_COMPILE = 6e8
 
 # Bound anew in each agent's copy of the three stages below.
 _LANES = 1
@@ -106,6 +106,24 @@ def _stages_of(agent: AgentFile, lanes: int, head: tuple[int, ...]) -> list[Func
     return [rebound(stage, name, **names) for stage in (_reset, _choose, _learn)]
 
 
+def _layout(
+    settings: "array[int]", words: int, steps: float, built_in: bool
+) -> tuple[tuple[int, ...], int]:
+    """Return the settings to compile in, and the number of devices to store side by side.
+
+    Devices vectorise when their loops unroll, so an agent with a table needs the slots and levels
+    compiled in. That takes a second, which the paper's cell and long jobs repay.
+    """
+    shape, actions = tuple(settings[:2]), action_count(settings)
+    has_table = words > max(actions, 16)
+    repays = (
+        has_table and actions <= _MAX_FIXED_ACTIONS and steps * actions > _WORDS_WORTH_A_COMPILE
+    )
+    head = shape if repays or shape == (4, 3) else ()
+    vectorises = words <= (6 + 3 * actions if head else 16)
+    return head, _LANES_WIDE if built_in and vectorises else 1
+
+
 def _aligned_zeros(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
     """Return zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(math.prod(shape) + 16, dtype)
@@ -116,8 +134,7 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
 class Fleet:
     """The state rows of one cohort in a batch, and the stages that step them.
 
-    `steps` is the size of the whole job. The numbers of slots and levels are compiled in for the
-    paper's cell, and for a job long enough to repay that.
+    `steps` is the size of the whole job.
     """
 
     def __init__(
@@ -133,14 +150,13 @@ class Fleet:
         self.settings = settings
         self.span = span = population.span(cohort)
         words = agent.state_words(settings)
-        self._lanes = lanes = 64 if words <= _MAX_WORDS_IN_LANES and agent.is_built_in else 1
+        head, lanes = _layout(settings, words, steps, agent.is_built_in)
+        self._lanes = lanes
         blocks = -(-(span.stop - span.start) // lanes)
         self.states = _aligned_zeros((blocks, words, lanes), agent.row_type)
         self.at = np.zeros(1, np.int64)
 
-        shape = tuple(settings[:2])
-        repays = steps >= _STEPS_WORTH_A_COMPILE and action_count(settings) <= _MAX_FIXED_ACTIONS
-        reset, choose, learn = _stages_of(agent, lanes, shape if repays or shape == (4, 3) else ())
+        reset, choose, learn = _stages_of(agent, lanes, head)
         rows = self.states, np.array(settings, np.int32)
         status, keys = population.status[span], population.keys[span]
         self.reset = Stage(reset, *rows, keys, population.changed, span.start, self.at)

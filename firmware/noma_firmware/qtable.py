@@ -54,11 +54,14 @@ def learn_and_move(state: "Row", settings: "Row", ack: int, ahead: int) -> None:
     state[STATE] = ahead
     value_q24 = update(state, settings, block + _VALUES, action, ack, ahead_q24)
     if action != state[block + _LEADER] or value_q24 < state[block + _RUNNER_UP_Q24]:
-        best_q24 = runner_up_q24 = LOWEST
+        best_q24 = runner_up_q24 = LOWEST  # Plain reductions, which a compiler can vectorise.
+        for other in range(action_count(settings)):
+            best_q24 = max(best_q24, state[block + _VALUES + other])
+        ties = leader = 0
         for other in range(action_count(settings)):
             value_q24 = state[block + _VALUES + other]
-            runner_up_q24 = max(runner_up_q24, min(value_q24, best_q24))
-            action = other if value_q24 > best_q24 else action
-            best_q24 = max(best_q24, value_q24)
-        state[block + _LEADER] = action
-        state[block + _RUNNER_UP_Q24] = runner_up_q24
+            ties += value_q24 == best_q24
+            leader = max(leader, other if value_q24 == best_q24 else 0)
+            runner_up_q24 = max(runner_up_q24, LOWEST if value_q24 == best_q24 else value_q24)
+        state[block + _LEADER] = leader
+        state[block + _RUNNER_UP_Q24] = best_q24 if ties > 1 else runner_up_q24

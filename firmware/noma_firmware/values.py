@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _ALPHA_Q15 = const(2)
 GAMMA_Q15 = const(3)
 _MU_Q24 = const(4)
+_SHORT_TABLE = const(64)
 LOWEST = const(-(1 << 30))
 
 
@@ -59,6 +60,11 @@ def argmax(state: "Row", settings: "Row", table: int, bonus: int, weight: int) -
         if state[table + i] + weight * state[bonus + i] == best:
             ties += 1
             winner ^= i
+    if count > _SHORT_TABLE and ties > count >> 4:  # Guessing finds one sooner than counting.
+        while True:
+            i = below(state, count)
+            if state[table + i] + weight * state[bonus + i] == best:
+                return i
     if ties > 1:
         skip = below(state, ties)
         for i in range(count):

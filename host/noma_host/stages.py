@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 
 from noma_host.compiled import Function, digest, kernel, keyed
 
+# LLVM vectorises across devices only if it has unrolled the loops over their actions.
+binding.set_option("", "--unroll-threshold-aggressive=1500")
 if platform.machine().lower() in ("x86_64", "amd64"):
     # LLVM would turn our selects back into branches, and an ACK is a coin toss to a predictor.
     binding.set_option("", "--x86-cmov-converter=false")

@@ -32,7 +32,7 @@ _OPTIONS = {
 CELL = ("scenario", "agent", "devices", "slots", "frames", "runs", "seed", "edge_snr_db", "set")
 OUTPUT = ("jobs", "json", "out", "trace")
 
-_TEXT_KEYS = ("agent", "positions", "name", "out", "trace", "port", "cluster", "trained")
+_TEXT_KEYS = ("agent", "label", "positions", "name", "out", "trace", "port", "cluster", "trained")
 _COMMAND_KEYS = (*OUTPUT, "port", "virtual_boards", "per_board", "cluster")
 
 

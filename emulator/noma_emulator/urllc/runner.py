@@ -17,7 +17,7 @@ from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.scoring import Scoring, require_extras
 from noma_emulator.urllc.trace import Trace
 from noma_emulator.workers import Progress, Tick, in_threads
-from noma_host.errors import InputError
+from noma_host.errors import TooLargeError
 from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE
 
 
@@ -31,7 +31,7 @@ def fitting_jobs(scenario: Scenario, jobs: int) -> int:
     results = 2 * scenario.runs * (4000 + 32 * scenario.episodes * scenario.trains)
     free = free_memory(results + one_run * jobs)
     if results + one_run > free:
-        raise InputError(
+        raise TooLargeError(
             f"this needs {size_text(results + one_run)} of memory, and {size_text(free)} is "
             "free. Use fewer episodes, steps or runs."
         )

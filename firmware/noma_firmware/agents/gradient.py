@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
-SETTINGS = (("alpha", ONE_Q15, 3277, 1, ONE_Q15), ("mu", ONE_Q15, 328, 0, ONE_Q15))
+SETTINGS = (("alpha", ONE_Q15, 3277, 1, ONE_Q15), ("mu", ONE_Q15, ONE_Q15, 0, ONE_Q15))
 
 _ALPHA_Q15 = const(2)
 _MU_Q15 = const(3)

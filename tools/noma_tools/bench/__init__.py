@@ -1,0 +1,1 @@
+"""`noma bench`: times each feature through each interface, beside a NumPy baseline."""

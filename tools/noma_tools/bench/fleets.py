@@ -1,0 +1,88 @@
+"""Times the compiled fleet through the Python API, on one core unless a name says otherwise."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from noma_emulator import load_scenario, run
+from noma_emulator.agents import AgentFile, built_in_names, find_agent
+from noma_tools.bench.baseline import DEVICES, numpy_ucb
+from noma_tools.bench.timing import Bench, Measurement
+
+_RATE = "M device-steps/s"
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "Bernoulli traffic": {"traffic": "bernoulli", "arrival_rate": 0.05},
+    "periodic traffic": {"traffic": "periodic", "period": 20},
+    "alarm traffic": {"traffic": "alarm", "alarm_rate": 0.02, "retry_limit": 20},
+    "churn at a rate": {"replace_rate": 0.001},
+    "a jammer": {"jammer": [{"slots": [0], "duty": 0.5}]},
+    "no fading": {"fading": "none"},
+    "Rician fading": {"fading": "rician"},
+    "correlated fading": {"fading_correlation": 0.9},
+    "shadowing": {"shadowing_db": 8},
+    "a gain for each slot": {"slot_spread_db": 6},
+    "imperfect cancellation": {"cancellation_residue": 0.05},
+    "lost ACKs": {"ack_loss": 0.1},
+    "two groups": {"group": [{"devices": 12}, {"devices": 12, "mu": 0.4}]},
+}
+_PEAK = """\
+import psutil, threading, time
+from noma_emulator import run
+job = threading.Thread(target=run, kwargs=dict(agent="hold", devices={}, slots={}, frames=50))
+job.start()
+peak = 0
+while job.is_alive():
+    peak = max(peak, psutil.Process().memory_info().rss)
+    time.sleep(0.002)
+print(peak)
+"""
+
+
+def _rate(bench: Bench, jobs: int = 1, **settings: Any) -> float:
+    scenario = load_scenario(**settings)
+    steps = scenario.places * scenario.frames * scenario.runs
+    return steps / bench.seconds(lambda: run(scenario, jobs=jobs)) / 1e6
+
+
+def agents(bench: Bench) -> Iterator[Measurement]:
+    frames = bench.scaled(5000)
+    seconds = bench.seconds(lambda: numpy_ucb(400, frames), lambda: numpy_ucb(400, 10))
+    numpy = 400 * DEVICES * frames / seconds / 1e6
+    yield Measurement("NumPy ucb, 24 devices, 400 runs", numpy, _RATE)
+    own = AgentFile("own.py", find_agent("ucb").source)
+    cases: list[tuple[str, dict[str, Any]]] = [
+        *((f"{a}, 24 devices, 400 runs", {"agent": a, "runs": 400}) for a in built_in_names()),
+        *((f"{a}, 10,000 devices", {"agent": a, "devices": 10_000}) for a in built_in_names()),
+        ("ucb as a user's file, 24 devices, 400 runs", {"agent": own, "runs": 400}),
+        ("ucb, 24 devices, 1 run", {}),
+        ("ucb, 41 devices on 7 slots, 200 runs", {"devices": 41, "slots": 7, "runs": 200}),
+        ("ucb, 300 devices on 50 slots, 2 runs", {"devices": 300, "slots": 50, "runs": 2}),
+        ("hold, 7001 devices on 997 slots", {"agent": "hold", "devices": 7001, "slots": 997}),
+    ]
+    for name, settings in cases:
+        rate = _rate(bench, frames=frames, **settings)
+        yield Measurement(name, rate, _RATE, rate / numpy, "NumPy")
+
+
+def options(bench: Bench) -> Iterator[Measurement]:
+    size: dict[str, Any] = {"frames": bench.scaled(5000), "runs": 200}
+    plain = _rate(bench, **size)
+    yield Measurement("ucb, 24 devices, 200 runs", plain, _RATE)
+    for name, settings in _OPTIONS.items():
+        rate = _rate(bench, **size, **settings)
+        yield Measurement(f"with {name}", rate, _RATE, plain / rate, "the plain time")
+
+
+def scale(bench: Bench) -> Iterator[Measurement]:
+    large = {"agent": "hold", "devices": 300_000, "slots": 30_000, "frames": bench.scaled(500)}
+    many = {"runs": 1600, "frames": bench.scaled(5000)}
+    for name, settings in (("1600 runs of ucb", many), ("one run of 300,000 hold", large)):
+        one, two = (_rate(bench, jobs, **settings) for jobs in (1, 2))  # type: ignore[arg-type]
+        yield Measurement(f"{name}, two cores", two, _RATE, two / one, "one core")
+    small = _rate(bench, agent="hold", devices=30_000, slots=3000, frames=large["frames"])
+    name = "hold, 300,000 devices on 30,000 slots"
+    yield Measurement(name, one, _RATE, 10 * small / one, "the time of a tenth")
+    devices, slots = bench.scaled(1_000_000), bench.scaled(100_000)
+    name = f"hold, {devices:,} devices on {slots:,} slots"
+    rate = _rate(bench, agent="hold", devices=devices, slots=slots, frames=200)
+    yield Measurement(name, rate * 1e6 / devices, "frames/s")
+    yield Measurement(name, int(bench.python("-c", _PEAK.format(devices, slots))) / 1e6, "MB")
