@@ -16,7 +16,7 @@ from noma_host.arrays import Floats
 from noma_host.errors import InputError
 
 _COLUMN = re.compile(r"(x|y|distance)(?:_m|_km)?|(gain_db(?:_\d+)?)")
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ";,\t| "  # With one column, the first wins, so that 0,5 is one cell.
 _HEADER_WITHIN = 50
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -81,12 +81,12 @@ def _find_header(name: str, text: str) -> tuple[str, int, dict[str, int]]:
     """Return the separator, the header's line number, and the position of each column we use."""
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_WITHIN), 1):
         found: list[tuple[int, int, str, list[str | None]]] = []
-        for separator in _SEPARATORS + " ":
+        for separator in _SEPARATORS:
             titles = next(csv.reader([line.strip("\n")], _dialect(separator)), [])
             names = [_column_name(title) for title in titles]
             whole_titles = separator != " " or all(names)
             if any(names) and whole_titles:
-                found.append((sum(map(bool, names)), separator == ";", separator, names))
+                found.append((sum(map(bool, names)), len(names), separator, names))
         if found:
             *_, separator, names = max(found, key=lambda each: each[:2])
             for column in filter(None, names):
@@ -140,7 +140,7 @@ def read_survey(path: "str | Path | Survey") -> Survey:
         titles = [title.strip() for title in next(rows)]
         for raw in rows:
             row, line = [cell.strip() for cell in raw], header - 1 + rows.line_num
-            if not any(row) or row == titles or row[0].startswith("#"):
+            if not any(row) or row == titles or row[0].startswith("# "):
                 continue
             if any(row[len(titles) :]):
                 raise InputError(f"{name}, row {line} has more cells than the header")

@@ -121,6 +121,7 @@ def test_positions_may_be_saved_in_many_ways(write, text):
         ("x,z\n1,2", "x and y must come together"),
         ("x,y\n0.1,0.2\n\n0.3,oops", "row 4, column y: 'oops' is not a number"),
         ("x,y\n0.1,", "row 2, column y is empty"),
+        ("x,y\n#DIV/0!,0.1", "row 2, column x"),
         ("x,y\n0.1,nan", "row 2, column y"),
         ("x,y\n0,1,0,2", "row 2 has more cells"),
         ("x;y\n1,234;2", "row 2, column x: '1,234' could have a decimal mark"),

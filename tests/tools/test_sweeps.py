@@ -128,7 +128,7 @@ def test_after_a_full_disk_it_resumes(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(store.os, "fsync", sync_until_full)
-        with pytest.raises(NomaError, match="No space left.*resume"):
+        with pytest.raises(NomaError, match=r"No space left.*resume"):
             sweep(tmp_path, vary={"seed": "1:5"}, **SMALL)
     assert len(load_sweep(tmp_path).rows()) == 2
     assert (
