@@ -18,7 +18,9 @@ try:
     from gymnasium import spaces
     from pettingzoo import ParallelEnv
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError('this needs the extra: pip install ".[pettingzoo]"') from error
+    raise ModuleNotFoundError(
+        'this needs the extra: pip install "noma-aloha[pettingzoo]"'
+    ) from error
 
 Observations = dict[str, NDArray[np.int64]]
 

@@ -21,6 +21,7 @@ from noma_host.errors import InputError, unknown
 from noma_host.levels import default_powers
 
 _GROUP_KEYS = set(Group.model_fields) - {"settings"}
+_FILE_KEYS = ("agent", "positions", "trained")
 _PARTS = ("group", "event", "jammer")
 
 
@@ -36,13 +37,17 @@ def read_scenario(path: Path) -> Table:
 
     def anchored(value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
+            if key == "vary":  # A sweep may list its files in one text.
+                lists = {
+                    n: v.split(",") for n, v in value.items() if n in _FILE_KEYS and type(v) is str
+                }
+                value = value | lists
             return {name: anchored(each, name) for name, each in value.items()}
         if isinstance(value, list):
             return [anchored(each, key) for each in value]
         key = key.rpartition(".")[2]
-        is_agent_file = key == "agent" and ".py" in str(value).lower()
-        is_file = is_agent_file or key in ("positions", "trained")
-        return str(path.parent / str(value)) if is_file else value
+        is_file = key in _FILE_KEYS and (key != "agent" or ".py" in str(value).lower())
+        return str(path.parent / str(value).strip()) if is_file else value
 
     table: Table = anchored(read_table(path))
     return table

@@ -60,5 +60,10 @@ def in_threads(
                 if progress and (not left or time.monotonic() - reported > _SLICE_S):
                     progress(sum(done) / work)
                     reported = time.monotonic()
+        except (Exception, GeneratorExit):
+            cancelled.set()
+            pool.close()
+            pool.join()  # Not after Ctrl-C, which must be answered at once.
+            raise
         finally:
             cancelled.set()

@@ -69,7 +69,7 @@ def reproduce(
         "This is a quick look, from few runs or little training. Its verdicts are unsure."
     ] * quick
     if no_deep := name.lower() == "urllc" and not (find_spec("jax") and find_spec("optax")):
-        notes.append('The deep learner is left out. It needs the extra: pip install ".[deep]"')
+        notes.append('The deep learner is left out. It needs: pip install "noma-aloha[deep]"')
     sweeps, listings = {}, {}
     files = sorted(Path(__file__).with_name(name.lower()).glob("*.toml"))
     for number, file in enumerate(files, 1):

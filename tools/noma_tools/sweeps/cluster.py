@@ -29,7 +29,7 @@ def on_cluster(
     try:
         import distributed
     except ModuleNotFoundError:
-        raise InputError('--cluster needs the extra: pip install ".[cluster]"') from None
+        raise InputError('--cluster needs the extra: pip install "noma-aloha[cluster]"') from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:
