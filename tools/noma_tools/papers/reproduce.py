@@ -32,7 +32,9 @@ class Paper:
 
 
 def _quick_urllc(table: dict[str, Any]) -> dict[str, Any]:
-    return {"frames": 20_000} | ({"episodes": 40, "steps": 100} if "variant" in table else {})
+    return {"frames": 20_000} | (
+        {"runs": 1, "episodes": 50, "steps": 200} if "variant" in table else {}
+    )
 
 
 PAPERS = {

@@ -76,9 +76,9 @@ def _model(lengths: SweepResult, packets: SweepResult, noise: SweepResult) -> It
 
     def rising(says: str, sweep: SweepResult, key: str, order: int, **place: Any) -> Claim:
         rows = rows_at(sweep, **{name: v for name, v in place.items() if name != key})[::order]
-        ends = {f"{key} {row[key]}:": row[ERROR] for row in (rows[0], rows[-1])}
+        ends = " and ".join(f"{r[ERROR]:.2e} at {key} = {r[key]}" for r in (rows[0], rows[-1]))
         agrees = all(low[ERROR] < high[ERROR] for low, high in pairwise(rows))
-        return Claim(says, f"With balanced clusters, {listed(ends, '.2e')}.", agrees)
+        return Claim(says, f"With balanced clusters, {ends}.", agrees)
 
     balanced = {"label": "balanced", "blocklength": 100, **_BASE}
     yield rising("The error rises with the load.", lengths, "load", 1, **balanced)

@@ -23,6 +23,7 @@ _TITLES = {
     "users_per_slot": "users per slot",
     "starved": "starved devices",
     "non_colliding": "non-colliding devices per frame",
+    "delay_frames": "delay (frames)",
     "jain": "Jain's index",
     "edge_snr_db": "edge SNR (dB)",
     "blocklength": "blocklength (symbols)",
@@ -33,7 +34,7 @@ _TITLES = {
     "training_loss": "loss (mean squared error)",
     "training_seconds": "seconds an episode",
 }
-_LOGARITHMIC = ("mean_error", "training_error", "training_loss", "training_seconds")
+_LOGARITHMIC = ("delay_frames", "mean_error", "training_error", "training_loss", "training_seconds")
 
 
 def title_of(key: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from noma_emulator.ceiling import ceiling
+from noma_emulator.measures import delay_percentile
 from noma_emulator.result import Result
 from noma_tools.reports import cell
 from noma_tools.reports.charts import Line, lines_figure, losses_figure, trade_off_figure
@@ -27,6 +28,17 @@ def _curves(result: Result, summary: Mapping[str, Any], levels: dict[str, float]
         ),
         lines_figure("users", "Users served", so_far, ("frame", "users_per_slot"), users),
     ]
+
+
+def _delays(result: Result) -> Figure:
+    percents = [*range(5, 100, 5), 99, 99.9]
+    lines = [
+        Line(group.get("name", "all"), percents, [delay_percentile(counts, p) for p in percents])
+        for group, counts in zip(result.groups, result.delays, strict=True)
+        if counts.any()
+    ]
+    caption = "The delivered packets of all runs."
+    return lines_figure("delay", "Delay", caption, ("percentile", "delay_frames"), lines)
 
 
 def _losses(result: Result) -> Figure:
@@ -78,6 +90,7 @@ def run_sections(result: Result, summary: Mapping[str, Any]) -> list[Section]:
     tables = [Table(["figure", "value", ""], list(summary_rows(summary)))]
     tables += [_groups(summary["groups"])] if "groups" in summary else []
     figures = _curves(result, summary, levels) if summary["curve"] else []
+    figures += [_delays(result)] if result.delays.any() else []
     figures += [cell.cell_map(result)] if (result.distances[0] >= 0).any() else []
     figures += [cell.rates_by_gain(result)]
     if result.outcomes.any():

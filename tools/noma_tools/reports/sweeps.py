@@ -59,6 +59,7 @@ class Plotter:
             Line(label, **curve, style=self._style(label, position))
             for position, (label, curve) in enumerate(having[:_MOST_LINES])
         ]
+        caption += " Means over windows of episodes." * (y in TRAINING_TITLES)
         keys = "episode" if y in TRAINING_TITLES else "frame", y
         return lines_figure(name, title, caption + _cut(len(having), _MOST_LINES), keys, lines)
 

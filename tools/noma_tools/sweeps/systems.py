@@ -61,13 +61,18 @@ def _record_aloha(result: Any) -> Record:
 
 
 def _record_urllc(result: Any) -> Record:
-    episodes = range(1, 1 + result.training_error.shape[1])
-    names = (f"training_{name}" for name in ("reward", "error", "loss", "seconds"))
-    curves = {name: getattr(result, name) for name in names}
+    """Training curves are averaged into at most 50 windows: each episode has new places."""
+    curves = {}
+    for name in (f"training_{each}" for each in ("reward", "error", "loss", "seconds")):
+        values = np.ma.masked_invalid(getattr(result, name))
+        if values.count():
+            windows = np.array_split(np.arange(values.shape[1]), min(50, values.shape[1]))
+            means = np.ma.column_stack([values[:, window].mean(axis=1) for window in windows])
+            curves[name] = _curve([window[-1] + 1 for window in windows], means.filled(np.nan))
     return {
         "runs": {n: getattr(result, n).tolist() for n in ("mean_error", "sum_rate", "decision_us")},
         "figures": {},
-        "curves": {n: _curve(episodes, c) for n, c in curves.items() if not np.isnan(c).all()},
+        "curves": curves,
     }
 
 
