@@ -37,6 +37,35 @@ def measure(name, steps=300):
         worst = max(worst, taken)
     return 4 * len(state), held, total // steps, worst
 """
+# All that the board does for a frame of one ucb device, but for the console's own driver.
+_LOOP = """
+import io, machine, struct, time
+from noma_firmware import console, wire
+from noma_firmware.board import Board
+board, encoder = Board(), wire.Encoder()
+board.sequence = 0
+def serve(requests):
+    lines = b""
+    for number, (kind, value, digits, data) in enumerate(requests):
+        encoder.begin(kind, board.sequence + 1 + number)
+        encoder.put(value, digits)
+        encoder.put_bytes(data)
+        lines += bytes(encoder.finish())
+    source, sink = io.BytesIO(lines), io.BytesIO(4096)
+    mask = machine.disable_irq()
+    start = time.ticks_us()
+    console.serve(board, source, sink)
+    taken = time.ticks_diff(time.ticks_us(), start)
+    machine.enable_irq(mask)
+    assert sink.getvalue().count(b"#1d") == len(requests)
+    return taken // len(requests)
+from noma_firmware import Agent
+agent = Agent("ucb", seed=1)
+rows = [(wire.WRITE, 4 * at, 5, struct.pack("<i", word)) for at, word in enumerate(agent.state)]
+serve([(wire.BYTES, 0, 0, b"ucb"), (wire.AGENT, 0, 4, b"")])
+serve([(wire.BYTES, 0, 0, bytes(agent.settings)), (wire.DEVICE, 0, 0, b"")] + rows)
+print(serve([(wire.FRAME, 8 + (n > 0) + (n % 3 == 1), 1, b"") for n in range(100)]))
+"""
 
 
 def measured(port: str, bytecode: bool) -> dict[str, tuple[int, ...]]:
@@ -54,6 +83,8 @@ def measured(port: str, bytecode: bool) -> dict[str, tuple[int, ...]]:
             flash_bytes = sum(flashed.files[p[:-2] + "mpy"] for p in find_agent(name).sources())
             module = image.agent_module(name)
             rows[name] = flash_bytes, *repl.run(f"{_MEASURE}print(measure({module!r}))")
+        repl.restart()
+        sys.stdout.write(f"a whole frame of ucb in the device loop: {repl.run(_LOOP)} µs\n")
     return rows
 
 

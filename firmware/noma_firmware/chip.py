@@ -27,5 +27,7 @@ def led() -> "Any":
 
 def free_bytes() -> int:
     """Return the free heap. Under CPython it is a megabyte, as under desktop MicroPython."""
+    if not hasattr(gc, "mem_free"):
+        return 1 << 20
     gc.collect()
-    return gc.mem_free() if hasattr(gc, "mem_free") else 1 << 20
+    return gc.mem_free()

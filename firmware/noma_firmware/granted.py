@@ -15,18 +15,19 @@ if TYPE_CHECKING:
 
 WORDS = const(4)
 SHARE_BITS = const(13)
+MOST_ACKS = const(0xFFFFFF)
 
-_GRANT = const(2)
-_ACKS = const(3)
+GRANT = const(2)
+ACKS = const(3)
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
-    state[_ACKS] = (state[_ACKS] + ack) & 0xFFFFFF
+    state[ACKS] = (state[ACKS] + ack) & MOST_ACKS
 
 
 def choose(state: "Row", settings: "Row", grant: int) -> int:
     """Take a grant, and return the size of the packet that is sent in it. 0 is no grant."""
     if not grant:
         return 0
-    state[_GRANT] = grant
+    state[GRANT] = grant
     return next_size(state, settings[0], settings[1])

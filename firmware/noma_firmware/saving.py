@@ -20,7 +20,7 @@ _NO_SUCH_FILE = const(2)
 
 
 def _kind(agent: "Agent") -> int:
-    return crc32(agent.settings, crc32(agent.module.__name__.split(".")[-1].encode()))
+    return int(crc32(agent.settings, crc32(agent.module.__name__.split(".")[-1].encode())))
 
 
 def _header(agent: "Agent") -> bytes:

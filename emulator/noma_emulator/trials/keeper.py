@@ -11,6 +11,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -59,7 +60,7 @@ class Keeper:
             )
         elif folder:
             store.claim(folder)
-            store.claim(folder, [CHECKPOINT, _LOG])
+            store.claim(folder, [CHECKPOINT])
 
     def _read(self, folder: Path) -> None:
         self.folder = folder
@@ -104,21 +105,20 @@ class Keeper:
     def log(self, fault: Fault | None = None) -> None:
         self._unwritten += [fault] if fault else []
         if self.folder and self._unwritten:
-            with (self.folder / _LOG).open("a", encoding="utf-8") as file:
+            with suppress(OSError), (self.folder / _LOG).open("a", encoding="utf-8") as file:
                 file.writelines(fault_text(each) + "\n" for each in self._unwritten)
-            self._unwritten.clear()
+                self._unwritten.clear()
 
     def checkpoint(
         self, scenario: Any, about: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
     ) -> None:
         folder = self._made()
         if not self._lock:
-            (folder / CHECKPOINT).mkdir(exist_ok=True)
-            self._hold(folder)
             files = scenario.files()
             for name, text in files.items():
                 store.write_text(folder / CHECKPOINT / store.INPUTS / name, text)
             store.write_text(self.scenario_file, store.scenario_text(scenario.as_table(), files))
+            self._hold(folder)
         text = np.frombuffer(json.dumps(about).encode(), np.uint8)
         with store.replacing(folder / _STATE) as file:
             np.savez(file, allow_pickle=False, about=text, **arrays)

@@ -47,7 +47,7 @@ class Trial(Generic[R]):
 
 
 class TrialError(NomaError):
-    """A trial failed or was interrupted. `trial` holds its results so far, which are saved."""
+    """A trial failed or was interrupted. `trial` holds its results so far."""
 
     def __init__(self, cause: NomaError, trial: Trial[Any], resumable: bool) -> None:
         advice = f" To go on: noma trial --resume {trial.folder}" * resumable
@@ -62,7 +62,11 @@ def concluded(
     """Save a trial and return it, or raise it with its failure."""
     summary = result.summary() | {"boards": rig.health(), "faults": rig.log.entries}
     summary |= {"finished": finished, "frames_per_second": frame_rate}
-    keeper.save(result, kind, summary)
+    try:
+        keeper.save(result, kind, summary)
+    except (OSError, NomaError) as error:  # The results are still handed back.
+        unsaved = NomaError(f"{rig.failure or ''} the results could not be saved: {error}".strip())
+        raise TrialError(unsaved, Trial(result, summary, None), False) from None
     trial = Trial(result, summary, keeper.folder)
     if rig.failure and not (finished and isinstance(rig.failure, StopError)):
         raise TrialError(rig.failure, trial, kind == "trial" and not finished)

@@ -31,7 +31,7 @@ class StopError(NomaError):
 
 @dataclass
 class Tally:
-    """What is counted for a board over a whole trial, through any resume."""
+    """What is counted for a board. `resets` and `retries` are those before any resume."""
 
     frames: int = 0
     lost_frames: int = 0
@@ -205,11 +205,12 @@ class Rig:
         serve([seat.link for seat in seats], lambda link: link.is_silent_for(_GRACE_S))
 
     def tallies(self) -> list[dict[str, Any]]:
-        for seat in self._seats:
-            seat.tally.resets += seat.remote.resets
-            seat.tally.retries += seat.link.retries
-            seat.remote.resets = seat.link.retries = 0
-        return [asdict(seat.tally) for seat in self._seats]
+        return [
+            asdict(seat.tally)
+            | {"resets": seat.tally.resets + seat.remote.resets}
+            | {"retries": seat.tally.retries + seat.link.retries}
+            for seat in self._seats
+        ]
 
     def count_on_from(self, tallies: Sequence[dict[str, Any]]) -> None:
         for seat, tally in zip(self._seats, tallies, strict=False):
@@ -233,13 +234,12 @@ class Rig:
             boards.append(about | tally)
         return boards
 
+    def stop(self, *_: object) -> None:
+        self.failure = self.failure or StopError("interrupted.")
+
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """Let Ctrl-C, a request to end and a closed terminal set `failure`."""
-
-        def stop(*_: object) -> None:
-            self.failure = self.failure or StopError("interrupted.")
-
+        """Let Ctrl-C, a request to end and a closed terminal `stop` the trial."""
         numbers = [getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
         in_main = threading.current_thread() is threading.main_thread()
         with ExitStack() as stack:
@@ -248,7 +248,7 @@ class Rig:
                 if number and (
                     number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
                 ):
-                    stack.callback(signal.signal, number, signal.signal(number, stop))
+                    stack.callback(signal.signal, number, signal.signal(number, self.stop))
             yield
 
 
@@ -258,7 +258,7 @@ def connected(setup: Setup, loads: Sequence[Load], log: FaultLog) -> Iterator[Ri
     cpython = any(load.row_type != "i" for load in loads)  # Its floats round as the twins' do.
     with ExitStack() as stack:
         virtual = stack.enter_context(virtual_plugs(setup.virtual_boards, cpython))
-        plugs: list[Plug] = [*map(SerialPlug, setup.port), *virtual]
+        plugs: list[Plug] = [*(SerialPlug(name, setup.port) for name in setup.port), *virtual]
         rig = Rig([stack.enter_context(closing(plug)) for plug in plugs], setup, loads, log)
         rig.connect()
         yield rig

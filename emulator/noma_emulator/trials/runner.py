@@ -64,6 +64,13 @@ class _Runs:
         return self.run * self.scenario.frames + self.batch.frame
 
     def checkpoint(self) -> None:
+        """Write a checkpoint. A full disk is logged, and does not end the trial."""
+        try:
+            self._checkpoint()
+        except OSError as error:
+            self.rig.log.add("host", f"no checkpoint could be written: {error.strerror}")
+
+    def _checkpoint(self) -> None:
         about = {
             "fingerprint": self.scenario.fingerprint(),
             "setup": self.rig.setup.model_dump(),

@@ -25,6 +25,7 @@ _LOOK_EVERY_S = 0.2
 _TRY_A_PORT_S = 4.0
 _REVIVE_EVERY_S = 2.0
 _LEAST_TRIES = 3
+_BAD_WIRE = 10
 
 
 class Request(NamedTuple):
@@ -51,6 +52,8 @@ class Link:
         self.talk: Talk[Any] | None = None
         self.value: Any = None
         """What the last conversation returned."""
+        self.last_words = ""
+        """The last error that the board printed, instead of answering the open request."""
         self.port: Port | None = plug.open()
         self._encoder, self._decoder = wire.Encoder(), wire.Decoder()
         self._line, self._heard = b"", b""
@@ -76,15 +79,18 @@ class Link:
         encoder.put_bytes(request.data)
         self._line = bytes(encoder.finish())
         if not isinstance(given, ReconnectError):  # An open port is not yet an answer.
-            self._tries, self._heard, self._asked = 0, b"", time.monotonic()
+            self._tries, self._asked = 0, time.monotonic()
+            self._heard, self.last_words = b"", ""
         self._send(self._line)
 
     def _send(self, data: bytes) -> None:
         if not self.port:
             return
         self._sent = time.monotonic()
+        # On a wire that is known to be bad, a late reply is more likely lost than held up.
+        soonest_s = _SOONEST_RETRY_S if self.retries < _BAD_WIRE else _SOONEST_RETRY_S / 4
         # A lone loss is the usual case, so the wait starts to double only after three.
-        wait_s = max(_SOONEST_RETRY_S, 4 * self._typical_s) * 2 ** min(max(self._tries - 2, 0), 8)
+        wait_s = max(soonest_s, 4 * self._typical_s) * 2 ** min(max(self._tries - 2, 0), 8)
         self._due = self._sent + min(wait_s, max(_LATEST_RETRY_S, 2 * self._typical_s))
         self._tries += 1
         try:
@@ -103,12 +109,6 @@ class Link:
 
     def is_silent_for(self, seconds: float) -> bool:
         return self._tries > _LEAST_TRIES and time.monotonic() - self._asked > seconds
-
-    @property
-    def last_words(self) -> str:
-        """Return the last error that the board printed while it was not answering."""
-        errors = re.findall(rb"\w*Error: [ -~]*", self._heard)
-        return errors[-1].decode() if errors else ""
 
     def step(self, wait: bool) -> bool:
         """Take what has come, and retry if it is time. Return whether anything came."""
@@ -139,16 +139,22 @@ class Link:
         if reply.damaged != damaged and self._tries == 1:
             self._due = 0.0
 
+    def _is_at_its_repl(self) -> bool:
+        """A prompt alone could be noise. One that is followed by our request's echo is not."""
+        return b">>> " + self._line[:6] in self._heard
+
     def _retry(self) -> None:
         now, line = time.monotonic(), self._line
+        for words in re.findall(rb"\w*Error: [ -~]*|waiting for download", self._heard):
+            self.last_words = words.decode()
         if not self.plug.is_named:
             if now > self._opened + _TRY_A_PORT_S:
                 return self.drop()
-        elif b">>> " in self._heard and now > self._revived + _REVIVE_EVERY_S:
+        elif self._is_at_its_repl() and now > self._revived + _REVIVE_EVERY_S:
             self._report(self.plug.name, "the board is at its REPL: restarting main.py")
             self._revived, self._heard = now, self._heard.replace(b">>> ", b"")
             line = b"\x03\x04"  # Clear the line, and reboot softly.
-        elif now > self._asked + _LATEST_RETRY_S:
+        elif self._tries > _LEAST_TRIES:
             line = b"\r" + line  # The firmware skips it. A REPL shows its prompt.
         if self._line[2] != ord("0") + wire.HELLO:  # A board may take its time to boot.
             self.retries += 1

@@ -3,6 +3,7 @@
 import errno
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -134,9 +135,13 @@ def close_port(port: serial.Serial) -> None:
 
 
 class SerialPlug:
-    """A port that the user named. A USB board is followed to a port that newly appears."""
+    """A port that the user named. A USB board is followed to a port that newly appears.
 
-    def __init__(self, name: str) -> None:
+    It may also come back on one of the `named` ports, when boards swap their ports' names.
+    """
+
+    def __init__(self, name: str, named: Iterable[str] = ()) -> None:
+        self._named = {os.path.realpath(each) for each in named}
         self.name, self.is_named = name, True
         self._trying = name
         self._port: serial.Serial | None = None
@@ -157,7 +162,8 @@ class SerialPlug:
         candidates = [self.name]
         if self._usb:
             present, own = usb_ports(), self._usb
-            self._seen = self._seen.intersection(present) - {own}
+            stayed = self._seen.intersection(present) - {own}
+            self._seen = {p for p in stayed if os.path.realpath(p.port) not in self._named}
             alike = (p for p in present if p.usb_id == own.usb_id and p not in self._seen)
             candidates = [p.port for p in alike if p.serial_number == own.serial_number]
         # Start after the last one tried, so that a wrong port cannot hide the right one.

@@ -163,7 +163,10 @@ class Remote:
                 yield from self._hold(pack(f"<{len(load.settings)}i", *load.settings))
                 yield from self._ask(wire.DEVICE if load.agent else wire.PACKETS)
         except BoardError as error:
-            raise (too_large if error.cause == wire.NO_MEMORY else error) from None
+            if error.cause == wire.NO_MEMORY:
+                raise too_large from None
+            advice = f" Run `noma check` on {load.agent}." if load.source else ""
+            raise InputError(f"{error}.{advice}") from None
         self.is_set_up = True
 
     def _restore(self, device: int) -> Talk[None]:
@@ -220,6 +223,10 @@ class Remote:
     def no_answer(self) -> InputError:
         """Return the error for a board that has never answered."""
         words = self.link.last_words
+        if words == "waiting for download":
+            return InputError(
+                f"the ESP32 on {self.plug.name} is in its boot loader. Press its reset button."
+            )
         said = f"does not answer, and printed {words!r}" if words else "does not answer"
         return _reflash(self.plug.name, f"{said}: it is not running the firmware")
 

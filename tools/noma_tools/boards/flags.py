@@ -9,7 +9,7 @@ YES = click.option("--yes", is_flag=True, help="With no --port, use every board 
 _FLAGS = (
     click.option("--port", metavar="PORT", multiple=True, help="A flashed board. Repeat for more."),
     click.option("--virtual-boards", metavar="B", help="Boards to start as processes. [0]"),
-    click.option("--per-board", metavar="M", help="Devices on each board, up to 48. [1]"),
+    click.option("--per-board", metavar="M", help="Devices on each board. [1]"),
     click.option("--silence-s", metavar="S", help="How long a board may stay silent. [60]"),
     click.option(
         "--keep-going", is_flag=True, default=None, help="Let twins stand in for a silent board."

@@ -61,7 +61,8 @@ class Repl:
     def restart(self) -> None:
         """Stop any program, and get a fresh interpreter in which main.py has not run."""
         for wait_s in _PROMPT_WAITS_S:
-            with suppress(TransportError):
+            # mpremote prints what it did not expect.
+            with suppress(TransportError), redirect_stdout(io.StringIO()):
                 self._transport.enter_raw_repl(timeout_overall=wait_s)
                 return
         raise InputError(
@@ -136,10 +137,9 @@ def repl_on(port: str) -> Iterator[Repl]:
         raise InputError(f"{port} would not open. Try again.") from None
     try:
         transport.serial.write_timeout = 10
-        with redirect_stdout(io.StringIO()):  # mpremote prints what it did not expect.
-            repl = Repl(port, transport)
-            repl.restart()
-            yield repl
+        repl = Repl(port, transport)
+        repl.restart()
+        yield repl
     except TransportExecError as error:
         raise NomaError(f"on {port}: {_last_line(error.error_output)}") from None
     except (TransportError, OSError) as error:

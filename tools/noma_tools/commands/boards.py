@@ -31,6 +31,9 @@ def command(ports: tuple[str, ...], yes: bool, as_json: bool) -> None:
         board = {"port": port, "usb_id": found and found.usb_id, "kind": found and found.kind}
         asked = ports or yes or confirmed(f"Ask {port} ({board['kind']}) who it is?")
         boards.append(board | {"chip_id": None, "runtime": None} | _ask(port, bool(asked)))
+    failures = [each["hint"] for each in boards if ports and each["firmware"] == "unknown"]
+    if len(failures) == len(boards) > 0:
+        raise InputError("\nnoma: ".join(failures))
     if as_json:
         print_json({"boards": boards})
     elif boards:

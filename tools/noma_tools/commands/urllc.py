@@ -1,10 +1,12 @@
 """`noma urllc`."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import click
 
+from noma_tools.boards.flags import board_flags
 from noma_tools.options import OUTPUT, gather, options
 
 _SCHEDULERS = (
@@ -29,17 +31,32 @@ _SCHEDULERS = (
 @click.option("--steps", metavar="T", help="Steps in an episode. [500]")
 @click.option("--trained", metavar="DIR", help="Score the learner that --out saved there.")
 @click.option("--frames", metavar="T", help="Frames to score, after any training. [500000]")
-@options("runs", "seed", "set", *OUTPUT)
+@options("runs", "seed", "set")
+@board_flags
+@options(*OUTPUT)
 def command(**flags: Any) -> None:
-    """Schedule short packets over NOMA, and measure their decoding error."""
+    """Schedule short packets over NOMA, and measure their decoding error.
+
+    With --port or --virtual-boards, the first users are on boards, and the result is the same.
+    """
+    from noma_emulator.trials.setup import KEYS, setup_of
     from noma_emulator.urllc.loading import resolve
     from noma_emulator.urllc.result import claim
     from noma_tools.terminal import print_json, progress_bar
 
-    request = gather(flags)
+    request = gather(flags, *KEYS)
     scenario = resolve(request.file, request.overrides)
     if out := request.path("out"):
         claim(out)
+    if request.own.keys() & KEYS:
+        setup, trace = setup_of(request.own), request.path("trace")
+
+        from noma_emulator.trials.granted import conduct
+        from noma_tools.boards.view import show_trial
+
+        as_json = bool(request.own.get("json"))
+        show_trial(partial(conduct, scenario, setup, out, trace), print_summary, as_json)
+        return
 
     from noma_emulator.urllc.runner import run
 
