@@ -217,7 +217,7 @@ def fall_silent_at(frame, board):
 def test_a_silent_board_ends_the_trial_saved_and_it_can_be_resumed(new_board, tmp_path):
     board = new_board()
     fall_silent_at(40, board)
-    with pytest.raises(TrialError, match=r"silent for 0\.5 s.*--resume noma-trial-") as error:
+    with pytest.raises(TrialError, match=r"silent for 0\.5 s.*\n.*--resume noma-trial-") as error:
         trial(port=board.plug().port, frames=FRAMES, silence_s=0.5)
     assert load_result(error.value.trial.folder).frames == 41
     assert "silent" in (error.value.trial.folder / "faults.log").read_text()

@@ -213,7 +213,7 @@ def test_a_snapshot_from_another_chip_does_not_clone_its_generator(monkeypatch):
     assert agent.state == Agent("ucb", seed=9).state[:2] + trained().state[2:]
 
 
-# A clock, a chip and a base station that hears only the top level of slot 2.
+# A clock, a chip and a base station that hears only the top level.
 RADIO_WORLD = """
 import json, sys
 class Off(Exception): pass
@@ -223,7 +223,7 @@ class World:
     def ticks_ms(self): return self.now
     def ticks_diff(self, a, b): return a - b
     def sleep_ms(self, ms): self.now += ms
-    def unique_id(self): return b"chip"
+    unique_id = staticmethod(lambda: b"chip")
     def RTC(self): return self if sys.argv[1] == "esp32" else object()
     def memory(self, data=None):
         self.kept = data or self.kept
@@ -242,7 +242,7 @@ class World:
     def wait_ack(self, timeout_ms):
         assert self.now % 250 == 220 and timeout_ms == 30
         self.now += 1
-        return self.sends[-1][1:] == (120, 14)
+        return self.sends[-1][2] == 14
 world = sys.modules["time"] = sys.modules["machine"] = World()
 import radio_loop
 from noma_firmware import Agent, saving
@@ -271,5 +271,5 @@ def test_the_example_loop_keeps_time_learns_through_sleep_and_spares_the_flash(
         (offset, dbm) for offset in (20, 70, 120, 170) for dbm in (1, 7, 14)
     }
     late = [send for send in sends if send[0] >= 200]
-    assert sum(send[1:] == [120, 14] for send in late) == 100
-    assert len(late) < 130  # A device that had forgotten would need about 12 sends a reading.
+    assert sum(send[2] == 14 for send in late) == 100
+    assert len(late) < 120  # A device that forgot in its sleep would have to search each time.

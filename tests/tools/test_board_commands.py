@@ -77,7 +77,7 @@ def test_a_user_s_main_is_kept_unless_they_consent_and_then_it_is_renamed(noma, 
     refusal = noma("flash", "--port", board.plug().port, status=2).stderr
     assert "main.py" in refusal
     assert "--force" in refusal
-    assert contents(board.folder) == before
+    assert (contents(board.folder), board.state) == (before, "main")
     (board.folder / "main.py.backup").write_text("older")
     assert flash(board.port, bytecode=True, force=True).backups == ["main.py.backup1"]
     assert (board.folder / "main.py.backup1").read_text() == USER_S_MAIN

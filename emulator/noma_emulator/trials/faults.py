@@ -5,10 +5,13 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from noma_host.boards.link import RETRIED
+
 Fault = dict[str, Any]
 """`time`, `run`, `frame`, `port`, `what`, and the `count` of times that it happened."""
 
-_FOLD_S = 10.0
+_FOLD_RETRIES_S = 10.0
+_FOLD_OTHERS_S = 1.0
 
 
 def fault_text(fault: Fault) -> str:
@@ -17,7 +20,7 @@ def fault_text(fault: Fault) -> str:
 
 
 class FaultLog:
-    """Repeats within ten seconds are counted in one entry, so a bad cable cannot fill the disk."""
+    """Quick repeats are counted in one entry, so a bad cable cannot fill the disk."""
 
     def __init__(self, entries: list[Fault], on_new: Callable[[Fault], None]) -> None:
         self.entries, self._on_new = entries, on_new
@@ -26,8 +29,8 @@ class FaultLog:
 
     def add(self, port: str, what: str) -> None:
         now = time.monotonic()
-        since, fault = self._recent.get((port, what), (now - 2 * _FOLD_S, {}))
-        if now - since < _FOLD_S:
+        since, fault = self._recent.get((port, what), (now, {}))
+        if fault and now - since < (_FOLD_RETRIES_S if what == RETRIED else _FOLD_OTHERS_S):
             fault["count"] += 1
             return
         when = datetime.now().astimezone().isoformat(timespec="seconds")

@@ -1,5 +1,6 @@
 """What a trial gives back, while it runs and when it ends."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +51,7 @@ class TrialError(NomaError):
     """A trial failed or was interrupted. `trial` holds its results so far."""
 
     def __init__(self, cause: NomaError, trial: Trial[Any], resumable: bool) -> None:
-        advice = f" To go on: noma trial --resume {trial.folder}" * resumable
+        advice = f"\nTo go on: noma trial --resume {shlex.quote(str(trial.folder))}" * resumable
         saved = f" The results so far are saved in {trial.folder}." if trial.folder else ""
         super().__init__(f"{cause}{saved}{advice}")
         self.trial, self.interrupted = trial, isinstance(cause, StopError)

@@ -18,6 +18,8 @@ from noma_host.boards.ports import READ_S, Plug, Port
 
 T = TypeVar("T")
 
+RETRIED = "a message was lost, late or damaged: sent again"
+
 _FIRST_RETRY_S = 0.25
 _SOONEST_RETRY_S = 0.03
 _LATEST_RETRY_S = 1.0
@@ -158,7 +160,7 @@ class Link:
             line = b"\r" + line  # The firmware skips it. A REPL shows its prompt.
         if self._line[2] != ord("0") + wire.HELLO:  # A board may take its time to boot.
             self.retries += 1
-            self._report(self.plug.name, "a message was lost, late or damaged: sent again")
+            self._report(self.plug.name, RETRIED)
         return self._send(line)
 
     def _look(self) -> None:

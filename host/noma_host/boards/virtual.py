@@ -125,7 +125,8 @@ class VirtualPlug:
 def desktop_micropython() -> str | None:
     """Return the MicroPython that MICROPYTHON names, or else a recent one on the PATH."""
     named = os.environ.get("MICROPYTHON")
-    probe = f"import sys; sys.exit(sys.implementation.version < {image.OLDEST_MICROPYTHON})"
+    probe = "import sys; name, version = sys.implementation.name, sys.implementation.version\n"
+    probe += f"assert name == 'micropython' and version >= {image.OLDEST_MICROPYTHON}"
     if found := shutil.which(named or "micropython"):
         with suppress(OSError, subprocess.SubprocessError):
             command = [found, "-c", probe]

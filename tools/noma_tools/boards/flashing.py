@@ -158,7 +158,6 @@ def flash(
             raise NomaError(f"{problem}. If that agent is your own, run `noma check` on it.")
         installer.put(main, progress)  # Last, so that only checked code ever starts by itself.
         chip_id = repl.run("from noma_firmware import chip; print(chip.unique_id()[:8])").hex()
-        repl.reboot()
     if not library and identify(port).build != image.build_number():
         raise NomaError(f"another copy of the firmware answers on {port}. Check its boot.py.")
     about = machine.name, machine.version, chip_id, note

@@ -113,12 +113,14 @@ class Repl:
     def rename(self, old: str, new: str) -> None:
         self.run(f"import os; os.rename({old!r}, {new!r})")
 
-    def reboot(self) -> None:
-        """Reset softly, which runs main.py and, unlike a hard reset, keeps the port's name."""
-        self._transport.exit_raw_repl()
-        self._transport.read_until(1, b">>> ")
-        self._transport.serial.write(b"\x04")
-        self._transport.read_until(1, b"soft reboot")
+
+def _reboot(transport: Any) -> None:
+    """Reset softly, which runs main.py and, unlike a hard reset, keeps the port's name."""
+    transport.serial.write(b"\x03")
+    transport.exit_raw_repl()
+    transport.read_until(1, b">>> ", timeout_overall=5)
+    transport.serial.write(b"\x04")
+    transport.read_until(1, b"soft reboot", timeout_overall=5)
 
 
 def _last_line(output: bytes | str) -> str:
@@ -128,7 +130,7 @@ def _last_line(output: bytes | str) -> str:
 
 @contextmanager
 def repl_on(port: str) -> Iterator[Repl]:
-    """Yield a board at its raw REPL."""
+    """Yield a board at its raw REPL. Whatever happens, its main.py is started again after."""
     try:
         # A timeout, so that a silent peer cannot hang it.
         transport = SerialTransport(port, timeout=2)
@@ -148,4 +150,7 @@ def repl_on(port: str) -> Iterator[Repl]:
             f"the work on {port} broke off: {cause}. No file is half written. Try again."
         ) from None
     finally:
+        if transport.in_raw_repl:
+            with suppress(OSError):
+                _reboot(transport)
         close_port(transport.serial)
