@@ -1,7 +1,7 @@
 """What a run or a trial measured, as arrays whose first axis is the run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,10 @@ import numpy as np
 
 from noma_emulator import measures, store
 from noma_emulator.measures import ratio, with_ci95
+from noma_emulator.per_run import PER_RUN, arrays_of, joined
 from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.errors import InputError
 from noma_host.outcomes import COLLISION, OUTCOMES
-
-_PER_RUN = {"per_run": True}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,22 +26,22 @@ class Result:
     drafts: list[str]
     """The agents with a floating-point row, which are not fit for a board."""
 
-    delivered: Counts = field(metadata=_PER_RUN)
+    delivered: Counts = field(metadata=PER_RUN)
     """[run, device]. Where devices are replaced, this counts all who held the place."""
-    distances: Floats = field(metadata=_PER_RUN)
+    distances: Floats = field(metadata=PER_RUN)
     """[run, device], in cell radii, of the last to hold the place; NaN if only a gain is known."""
-    angles: Floats = field(metadata=_PER_RUN)
-    mean_gains: Floats = field(metadata=_PER_RUN)
+    angles: Floats = field(metadata=PER_RUN)
+    mean_gains: Floats = field(metadata=PER_RUN)
     gains_differ_by_slot: Flags
     """One flag. If it is set, `mean_gains` is the mean over the slots."""
-    outcomes: Ints = field(metadata=_PER_RUN)
+    outcomes: Ints = field(metadata=PER_RUN)
     """[run, group, level, outcome]: transmissions."""
-    fates: Ints = field(metadata=_PER_RUN)
+    fates: Ints = field(metadata=PER_RUN)
     """[run, group, fate]: packets; 0 for saturated traffic."""
-    age_sums: Floats = field(metadata=_PER_RUN)
-    device_frames: Ints = field(metadata=_PER_RUN)
-    starved_in_groups: Ints = field(metadata=_PER_RUN)
-    totals: Ints = field(metadata=_PER_RUN)
+    age_sums: Floats = field(metadata=PER_RUN)
+    device_frames: Ints = field(metadata=PER_RUN)
+    starved_in_groups: Ints = field(metadata=PER_RUN)
+    totals: Ints = field(metadata=PER_RUN)
     """[run, mark, 0 or 1, group]: the packets delivered, and the devices served, so far."""
 
     delays: Ints
@@ -211,8 +210,7 @@ class Result:
         self, folder: str | Path, kind: str = "run", summary: dict[str, Any] | None = None
     ) -> None:
         """Write the result to a folder that does not hold one yet."""
-        arrays = {name: value for name, value in vars(self).items() if hasattr(value, "dtype")}
-        saved = store.Saved(kind, summary or self.summary(), arrays, self.files)
+        saved = store.Saved(kind, summary or self.summary(), arrays_of(self), self.files)
         store.save(Path(folder), saved, self._tables())
 
 
@@ -220,9 +218,9 @@ def merged(parts: Sequence[Result]) -> Result:
     """Return the result of all the parts' runs, in order."""
     if len(parts) == 1:
         return parts[0]
-    names = [each.name for each in fields(Result) if each.metadata]
-    joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
-    return replace(parts[0], delays=np.sum([part.delays for part in parts], axis=0), **joined)
+    return replace(
+        parts[0], delays=np.sum([part.delays for part in parts], axis=0), **joined(parts)
+    )
 
 
 def load_result(folder: str | Path) -> Result:

@@ -14,7 +14,7 @@ from noma_emulator.resolve import load_scenario
 from noma_emulator.result import Result, merged
 from noma_emulator.scenario import Scenario
 from noma_emulator.trace import Trace
-from noma_emulator.workers import Progress, Tick, in_threads, slices
+from noma_emulator.workers import Progress, Tick, in_groups, slices
 
 _FIRST_STEPS = 20_000
 
@@ -42,23 +42,17 @@ def run_all(
     """Yield each scenario's index and result as it ends. `trace` takes the very first run."""
     jobs = checked_jobs(jobs)
     plans = [plan(scenario, jobs) for scenario in scenarios]
-    work = [(index, runs) for index, each in enumerate(plans) for runs in each.batches]
-    if trace and len(first := work[0][1]) > 1:
-        work[:1] = [(0, first[:1]), (0, first[1:])]
-    tasks = [
-        partial(simulate, scenarios[index], runs, None if number else trace)
-        for number, (index, runs) in enumerate(work)
+    batches = [each.batches for each in plans]
+    if trace and len(first := batches[0][0]) > 1:
+        batches[0] = [first[:1], first[1:], *batches[0][1:]]
+    groups = [
+        [partial(simulate, scenario, runs, None if index or runs[0] else trace) for runs in own]
+        for index, (scenario, own) in enumerate(zip(scenarios, batches, strict=True))
     ]
     steps = sum(scenario.places * scenario.runs * scenario.frames for scenario in scenarios)
-    parts: list[dict[int, Result]] = [{} for _ in scenarios]
-    left = [scenario.runs for scenario in scenarios]
     at_once = min((each.jobs for each in plans), default=1)
-    for number, part in in_threads(tasks, at_once, steps, progress):
-        index, runs = work[number]
-        parts[index][number] = part
-        left[index] -= len(runs)
-        if not left[index]:
-            yield index, merged([parts[index].pop(key) for key in sorted(parts[index])])
+    for index, parts in in_groups(groups, at_once, steps, progress):
+        yield index, merged(parts)
 
 
 def run(

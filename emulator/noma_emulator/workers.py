@@ -31,7 +31,7 @@ def slices(start: int, stop: int, first: int = 1) -> Iterator[tuple[int, int]]:
         step = max(1, int(step * min(8, _SLICE_S / max(time.perf_counter() - began, 1e-6))))
 
 
-def in_threads(
+def _in_threads(
     tasks: Sequence[Callable[[Tick], T]], jobs: int, work: float, progress: Progress | None = None
 ) -> Iterator[tuple[int, T]]:
     """Yield each task's index and value as it ends. `work` is what all their ticks add up to."""
@@ -67,3 +67,19 @@ def in_threads(
             raise
         finally:
             cancelled.set()
+
+
+def in_groups(
+    groups: Sequence[Sequence[Callable[[Tick], T]]],
+    jobs: int,
+    work: float,
+    progress: Progress | None,
+) -> Iterator[tuple[int, list[T]]]:
+    """Yield each group's index, and its tasks' values in order, as its last task ends."""
+    owners = [index for index, group in enumerate(groups) for _ in group]
+    values: list[dict[int, T]] = [{} for _ in groups]
+    for task, value in _in_threads([t for group in groups for t in group], jobs, work, progress):
+        ended = values[owners[task]]
+        ended[task] = value
+        if len(ended) == len(groups[owners[task]]):
+            yield owners[task], [ended.pop(key) for key in sorted(ended)]

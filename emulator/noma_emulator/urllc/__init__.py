@@ -4,9 +4,9 @@
 >>> urllc.run(scheduler="balanced", load="heavy", runs=4).mean_error.mean()
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from noma_emulator.lazy import lazy_names
 from noma_emulator.urllc.loading import load_scenario as load_scenario
 from noma_emulator.urllc.loading import resolve as resolve
 from noma_emulator.urllc.result import Result as Result
@@ -20,10 +20,4 @@ if TYPE_CHECKING:
     from noma_emulator.urllc.stepper import Stepper as Stepper
 
 _HOMES = {"run": "runner", "run_all": "runner", "simulate": "runner", "Stepper": "stepper"}
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that reading a scenario or a result does not wait for Numba."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES)

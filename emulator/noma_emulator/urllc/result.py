@@ -1,14 +1,13 @@
 """What a scheduled run measured, as arrays whose first axis is the run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from noma_emulator import store
 from noma_emulator.measures import window_edges, with_ci95
+from noma_emulator.per_run import PER_RUN, arrays_of, joined
 from noma_emulator.urllc.trained import NAME, trained_text
 from noma_host.arrays import Floats, Ints
 from noma_host.errors import InputError
@@ -17,7 +16,6 @@ KIND = "urllc"
 OWN_FILES = (NAME, "training.csv")
 """What a result's folder may hold besides the files of every result."""
 
-_PER_RUN = {"per_run": True}
 _FIGURES = ("mean_error", "sum_rate", "decision_us")
 
 
@@ -29,18 +27,18 @@ class Result:
     frames: int
     """The frames that were scored: fewer than the scenario's if a trial was cut short."""
 
-    mean_error: Floats = field(metadata=_PER_RUN)
-    sum_rate: Floats = field(metadata=_PER_RUN)
+    mean_error: Floats = field(metadata=PER_RUN)
+    sum_rate: Floats = field(metadata=PER_RUN)
     """In bits a symbol, over all sub-channels."""
-    decision_us: Floats = field(metadata=_PER_RUN)
-    curve: Floats = field(metadata=_PER_RUN)
+    decision_us: Floats = field(metadata=PER_RUN)
+    curve: Floats = field(metadata=PER_RUN)
     """[run, window]: the mean error of the scored frames."""
-    training_reward: Floats = field(metadata=_PER_RUN)
+    training_reward: Floats = field(metadata=PER_RUN)
     """[run, episode], a step. Without training there are no episodes."""
-    training_error: Floats = field(metadata=_PER_RUN)
-    training_loss: Floats = field(metadata=_PER_RUN)
+    training_error: Floats = field(metadata=PER_RUN)
+    training_loss: Floats = field(metadata=PER_RUN)
     """NaN for a table, and for an episode without an update."""
-    training_seconds: Floats = field(metadata=_PER_RUN)
+    training_seconds: Floats = field(metadata=PER_RUN)
     """Spent choosing, seating, finding the reward and learning; not in drawing the channel."""
 
     weights: Floats
@@ -87,8 +85,7 @@ class Result:
             store.write_text(folder / NAME, trained_text(self.scenario, self.weights))
         if self.files:
             summary = summary | {"scenario": self.scenario | {"trained": f"{store.INPUTS}/{NAME}"}}
-        arrays = {name: value for name, value in vars(self).items() if hasattr(value, "dtype")}
-        store.save(folder, store.Saved(kind, summary, arrays, self.files), self._tables())
+        store.save(folder, store.Saved(kind, summary, arrays_of(self), self.files), self._tables())
 
 
 def claim(folder: Path) -> None:
@@ -99,9 +96,7 @@ def claim(folder: Path) -> None:
 
 def merged(parts: Sequence[Result]) -> Result:
     """Return the result of all the parts' runs, in order."""
-    names = [each.name for each in fields(Result) if each.metadata]
-    joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
-    return replace(parts[0], **joined)
+    return replace(parts[0], **joined(parts))
 
 
 def load_result(folder: str | Path) -> Result:

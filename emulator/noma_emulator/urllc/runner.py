@@ -16,7 +16,7 @@ from noma_emulator.urllc.result import Result, merged
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.scoring import Scoring, require_extras
 from noma_emulator.urllc.trace import Trace
-from noma_emulator.workers import Progress, Tick, in_threads
+from noma_emulator.workers import Progress, Tick, in_groups
 from noma_host.errors import TooLargeError
 from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE
 
@@ -67,18 +67,16 @@ def run_all(
 ) -> Iterator[tuple[int, Result]]:
     """Yield each scenario's index and result as it ends. `trace` takes the very first run."""
     at_once = min((fitting_jobs(each, checked_jobs(jobs)) for each in scenarios), default=1)
-    work = [(index, number) for index, each in enumerate(scenarios) for number in range(each.runs)]
-    tasks = [
-        partial(simulate, scenarios[index], range(number, number + 1), None if task else trace)
-        for task, (index, number) in enumerate(work)
+    groups = [
+        [
+            partial(simulate, each, range(n, n + 1), None if index or n else trace)
+            for n in range(each.runs)
+        ]
+        for index, each in enumerate(scenarios)
     ]
-    parts: list[dict[int, Result]] = [{} for _ in scenarios]
     total = sum(each.work * each.runs for each in scenarios)
-    for task, part in in_threads(tasks, at_once, total, progress):
-        index, number = work[task]
-        parts[index][number] = part
-        if len(parts[index]) == scenarios[index].runs:
-            yield index, merged([parts[index].pop(key) for key in sorted(parts[index])])
+    for index, parts in in_groups(groups, at_once, total, progress):
+        yield index, merged(parts)
 
 
 def run(

@@ -130,11 +130,12 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
 
     if not held:
         height = state[_HEIGHT]
+        rung = level + 3 - levels  # The band, but negative for the levels further down.
         if ack:
-            height += _HEIGHT_WON + band * _HEIGHT_WON_PER_BAND
+            height += _HEIGHT_WON + rung * _HEIGHT_WON_PER_BAND
             backoff = (backoff * _BACKOFF_KEPT >> 12) + band * _BACKOFF_PER_BAND
         else:
-            height += _HEIGHT_LOST + band * _HEIGHT_LOST_PER_BAND
+            height += _HEIGHT_LOST + rung * _HEIGHT_LOST_PER_BAND
             step = _BACKOFF_STEP + max(backoff - _BACKOFF_KNEE, 0) * _BACKOFF_STEEPNESS
             backoff += step * (_ONE - (merit * _MERIT_DAMPING >> 12)) >> 12
             backoff = min(backoff, _BACKOFF_MOST - merit * _BACKOFF_PER_MERIT)

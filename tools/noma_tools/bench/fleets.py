@@ -76,7 +76,7 @@ def scale(bench: Bench) -> Iterator[Measurement]:
     large = {"agent": "hold", "devices": 300_000, "slots": 30_000, "frames": bench.scaled(500)}
     many = {"runs": 1600, "frames": bench.scaled(5000)}
     for name, settings in (("1600 runs of ucb", many), ("one run of 300,000 hold", large)):
-        one, two = (_rate(bench, jobs, **settings) for jobs in (1, 2))  # type: ignore[arg-type]
+        one, two = (_rate(bench, jobs, **settings) for jobs in (1, 2))
         yield Measurement(f"{name}, two cores", two, _RATE, two / one, "one core")
     small = _rate(bench, agent="hold", devices=30_000, slots=3000, frames=large["frames"])
     name = "hold, 300,000 devices on 30,000 slots"
