@@ -1,4 +1,4 @@
-"""What both systems' results share: dataclasses of arrays, some with the run as their first axis."""
+"""What both systems' results share: arrays, some of which have the run as their first axis."""
 
 from collections.abc import Sequence
 from dataclasses import fields
