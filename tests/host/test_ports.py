@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -73,3 +74,19 @@ def test_rts_is_never_set_without_dtr_which_would_reset_an_esp32(monkeypatch, sy
     ports.close_port(port)
     assert states[-1] == (False, False)
     assert (False, True) not in states
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_pseudo_terminal_s_number_is_reopened_only_through_a_new_link(tmp_path, linked):
+    ends, link = os.openpty(), tmp_path / "board"
+    link.symlink_to(os.ttyname(ends[1]))
+    plug = ports.SerialPlug(str(link if linked else link.resolve()))
+    plug.open()
+    assert plug.find() is None  # For all it knows, this is now somebody's terminal.
+    time.sleep(0.02)
+    link.unlink()
+    link.symlink_to(os.ttyname(ends[1]))
+    assert (plug.find() is not None) == linked
+    plug.close()
+    for end in ends:
+        os.close(end)

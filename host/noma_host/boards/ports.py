@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -134,6 +135,13 @@ def close_port(port: serial.Serial) -> None:
         port.close()
 
 
+def _made_ns(name: str) -> int | None:
+    """Return when a symbolic link was made, or None for anything else."""
+    with suppress(OSError):
+        return os.lstat(name).st_ctime_ns if os.path.islink(name) else None
+    return None
+
+
 class SerialPlug:
     """A port that the user named. A USB board is followed to a port that newly appears.
 
@@ -145,6 +153,7 @@ class SerialPlug:
         self.name, self.is_named = name, True
         self._trying = name
         self._port: serial.Serial | None = None
+        self._made: int | None = None
         self._survey()
         here = os.path.realpath(name)
         self._usb = next((p for p in self._seen if os.path.realpath(p.port) == here), None)
@@ -155,11 +164,15 @@ class SerialPlug:
 
     def open(self) -> Port:
         self._port = open_port(self._trying)
+        self._made = _made_ns(self._trying)
         return self._port
 
     def find(self) -> Port | None:
         self.close()
-        candidates = [self.name]
+        # A closed pseudo-terminal's number goes to the next terminal that anyone opens. So one is
+        # opened again only through a symbolic link that has been made anew.
+        is_pty = re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(self.name))
+        candidates = [] if is_pty and _made_ns(self.name) == self._made else [self.name]
         if self._usb:
             present, own = usb_ports(), self._usb
             stayed = self._seen.intersection(present) - {own}
