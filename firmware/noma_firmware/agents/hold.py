@@ -1,15 +1,15 @@
 """Probe until an action works, hold it while it keeps working, and climb: for throughput.
 
-Fractions are Q12.
+A device is a holder or a seeker. Fractions are Q12. The constants come from a numerical search.
 
 state:  2       the held action, or 0
         3       the action of this frame
         4       the level of the held action, or else of the last probe, 0..L-1
         5       frames to the next probe, 0..24,575
-        6       a holder's window between probes, in quarter frames, 10..4096
-        7       trust in the held action, in ACKs, -1..28
+        6       a holder's window between probes, in quarter frames, 11..4096
+        7       trust in the held action, in ACKs, -1..25
         8       backoff: the log2 of a seeker's window between probes, 0..14.5
-        9       height: the band that a seeker aims at, -1.5..6
+        9       height: the band that a seeker aims at, -2..6
         10      concession: how far it has lowered its standards, 0..1
         11      merit: rises with ACKs and fades with failed probes, 0..1
         12      the last ACK
@@ -39,45 +39,46 @@ _ACK = const(12)
 _ONE = const(4096)
 
 # The success rate that a holder asks of each band, above the least that it ever asks.
-_STANDARD_LOW = const(840)
-_STANDARD_MIDDLE = const(2410)
-_STANDARD_TOP = const(3439)
+_STANDARD_LOW = const(679)
+_STANDARD_MIDDLE = const(2345)
+_STANDARD_TOP = const(3394)
 _STANDARD_LEAST = const(102)
-_CONCEDE = const(145)
-_CONCEDE_PER_BAND = const(-49)
-_CONCEDE_GROWTH = const(678)
-_RECANT = const(8)
+_CONCEDE = const(87)
+_CONCEDE_PER_BAND = const(-29)
+_CONCEDE_GROWTH = const(1408)
+_RECANT = const(8)  # Without this, standards would only ever fall.
 
-_TRUST_FIRST = const(17239)
-_TRUST_PER_BAND = const(-3200)
-_TRUST_MOST = const(113541)
+_TRUST_FIRST = const(18534)
+_TRUST_PER_BAND = const(-4125)
+_TRUST_MOST = const(102400)
 
-_WINDOW_FIRST = const(10)
-_WINDOW_GROWTH = const(5980)
+_WINDOW_FIRST = const(11)
+_WINDOW_GROWTH = const(5775)
 _WINDOW_MOST = const(4096)
 
-_BACKOFF_STEP = const(294)
-_BACKOFF_KNEE = const(21377)
-_BACKOFF_STEEPNESS = const(6)
+# Backoff grows slowly up to the knee, then so fast that a seeker without merit all but retires.
+_BACKOFF_STEP = const(301)
+_BACKOFF_KNEE = const(21721)
+_BACKOFF_STEEPNESS = const(2)
 _BACKOFF_MOST = const(59392)
-_BACKOFF_PER_MERIT = const(5)
-_BACKOFF_KEPT = const(2549)
-_BACKOFF_PER_BAND = const(3648)
-_BACKOFF_PER_ACK = const(49)
+_BACKOFF_PER_MERIT_Q1 = const(11)
+_BACKOFF_KEPT = const(2426)
+_BACKOFF_PER_BAND = const(3973)
+_BACKOFF_PER_ACK = const(44)
 
-_MERIT_PER_ACK = const(294)
-_MERIT_KEPT = const(4054)
-_MERIT_DAMPING = const(4029)
+_MERIT_PER_ACK = const(208)
+_MERIT_KEPT = const(4066)
+_MERIT_DAMPING = const(4024)
 
-_HEIGHT_FIRST = const(5382)
-_HEIGHT_LEAST = const(-6144)
-_HEIGHT_MOST = const(24240)
+_HEIGHT_FIRST = const(6902)
+_HEIGHT_LEAST = const(-7107)
+_HEIGHT_MOST = const(23044)
 _HEIGHT_SPREAD = const(7)
-_HEIGHT_PER_BACKOFF = const(473)
-_HEIGHT_WON = const(-5666)
-_HEIGHT_WON_PER_BAND = const(5231)
-_HEIGHT_LOST = const(-181)
-_HEIGHT_LOST_PER_BAND = const(-447)
+_HEIGHT_PER_BACKOFF = const(319)
+_HEIGHT_WON = const(-5861)
+_HEIGHT_WON_PER_BAND = const(6038)
+_HEIGHT_LOST = const(-387)
+_HEIGHT_LOST_PER_BAND = const(-344)
 
 
 def state_words(settings: "Row") -> int:
@@ -101,7 +102,7 @@ def choose(state: "Row", settings: "Row") -> int:
             aim = state[_HEIGHT] - (state[_BACKOFF] * _HEIGHT_PER_BACKOFF >> 12)
             aim += ((draw(state) >> 18) - (_ONE >> 1)) * _HEIGHT_SPREAD
             state[_LEVEL] = level = level_at(aim, levels)
-        if held and state[_ACK]:
+        if held and state[_ACK]:  # Climb within a slot that works, or else try another.
             action += level < levels
         else:
             action = 1 + below(state, settings[SLOTS]) * levels + min(level, levels - 1)
@@ -138,7 +139,7 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
             height += _HEIGHT_LOST + rung * _HEIGHT_LOST_PER_BAND
             step = _BACKOFF_STEP + max(backoff - _BACKOFF_KNEE, 0) * _BACKOFF_STEEPNESS
             backoff += step * (_ONE - (merit * _MERIT_DAMPING >> 12)) >> 12
-            backoff = min(backoff, _BACKOFF_MOST - merit * _BACKOFF_PER_MERIT)
+            backoff = min(backoff, _BACKOFF_MOST - (merit * _BACKOFF_PER_MERIT_Q1 >> 1))
             merit = merit * _MERIT_KEPT >> 12
         state[_HEIGHT] = min(max(height, _HEIGHT_LEAST), _HEIGHT_MOST)
 

@@ -1,7 +1,8 @@
 """Hold seats in a private cycle of frames, and give way once served: for fairness.
 
 A seat is an action held in one frame of the cycle. A device whose queue keeps emptying is
-sporadic: it leaves seats aside, sends at once and backs off. Fractions are Q12.
+sporadic: it leaves seats aside, sends at once and backs off. Fractions are Q12. The constants come
+from a numerical search.
 
 state:  2       the phase: the frame of the cycle, 0..108
         3       the action of this frame; while sporadic, the last one if it worked, else 0
@@ -10,7 +11,7 @@ state:  2       the phase: the frame of the cycle, 0..108
         6       pace: its recent ACKs, which fade with each cycle, 0..281
         7       height: the band that it aims at, 0..3
         8, 9    backoff when served, and when in need: -log2 of the chance to probe, -2..10
-        10      the frames of backlog for which it stays sporadic, 0..1024
+        10      the frames of backlog for which it stays sporadic, 0..4096
         11..15  a seat for each of the first five phases, or 0: 1024 * its action, plus the
                 trust in it, in 32nds of an ACK
 """
@@ -86,14 +87,16 @@ _NEEDY_AIM = const(1060)
 _NEEDY_SPREAD_Q4 = const(29)
 
 _SPORADIC_PER_WAIT = const(32)
-_SPORADIC_MOST = const(1024)
-_SPORADIC_AIM = const(1400)
+_SPORADIC_MOST = const(4096)
+_SPORADIC_PACE_GAIN = const(10)
+_SPORADIC_ODDS_Q18 = const(65536)
+_SPORADIC_AIM = const(-400)
 _SPORADIC_SPREAD = const(3)
-_SPORADIC_BACKOFF_LOST = const(2300)
+_SPORADIC_BACKOFF_LOST = const(2150)
 _SPORADIC_BACKOFF_LEAST_STEP = const(100)
 _SPORADIC_HEIGHT_WON = const(-1150)
-_SPORADIC_HEIGHT_LOST = const(4200)
-_SPORADIC_HEIGHT_LOST_PER_BAND = const(-2250)
+_SPORADIC_HEIGHT_LOST = const(3700)
+_SPORADIC_HEIGHT_LOST_PER_BAND = const(-1850)
 
 
 def state_words(settings: "Row") -> int:
@@ -111,6 +114,7 @@ def reset(state: "Row", settings: "Row") -> None:
 def wait(state: "Row", settings: "Row") -> None:
     if not state[_SPORADIC]:
         state[_NEEDY_BACKOFF] = _BACKOFF_LEAST
+        state[_PACE] = 0
     state[_SPORADIC] = min(state[_SPORADIC] + _SPORADIC_PER_WAIT, _SPORADIC_MOST)
     _next_phase(state, settings)
 
@@ -125,6 +129,8 @@ def choose(state: "Row", settings: "Row") -> int:
         backoff = state[_NEEDY_BACKOFF] if needy else state[_SERVED_BACKOFF]
         # 2^-backoff, with straight lines between the powers of two.
         odds_q18 = (2 * _ONE - (backoff & (_ONE - 1))) << 7 >> ((backoff >> 12) + 2)
+        if sporadic:  # A device that has many packets cannot be one of very many.
+            odds_q18 = max(odds_q18, min(state[_PACE] * _SPORADIC_PACE_GAIN, _SPORADIC_ODDS_Q18))
         bits = draw(state)
         if action:
             if not needy and bits >> 12 < (odds_q18 >> 3) + _CLIMB_ODDS_Q18 and action % levels:
