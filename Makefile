@@ -19,7 +19,7 @@ lint: .venv/dev
 types: .venv/dev $(STUBS)
 	$(BIN)/mypy
 	for stubs in $(STUBS); do \
-	  MYPYPATH=firmware:$$stubs $(BIN)/mypy --config-file= --strict --no-site-packages \
+	  MYPYPATH=firmware:$$stubs $(BIN)/mypy --config-file firmware/mypy.ini \
 	    --custom-typeshed-dir $$stubs --cache-dir .mypy_cache/$$stubs -p noma_firmware || exit 1; \
 	done
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from noma_emulator.result import Result as Result
     from noma_emulator.result import load_result as load_result
     from noma_emulator.runner import run as run
+    from noma_emulator.trials.runner import trial as trial
 
 _HOMES = {"run": "runner", "load_scenario": "resolve", "Result": "result", "load_result": "result"}
+_HOMES |= {"trial": "trials.runner"}
 __getattr__ = lazy_names(__name__, _HOMES)

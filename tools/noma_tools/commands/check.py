@@ -13,14 +13,13 @@ def command(agent: str, json: bool) -> int:
 
     The exit status is 1 if it is not.
     """
-    import os
-    import shutil
     from dataclasses import asdict
 
     from noma_emulator.check.verdict import check_agent
+    from noma_host.boards.virtual import desktop_micropython
     from noma_tools.terminal import print_json
 
-    verdict = check_agent(agent, shutil.which(os.environ.get("MICROPYTHON", "micropython")))
+    verdict = check_agent(agent, desktop_micropython())
     if json:
         print_json({"fit": verdict.fit} | asdict(verdict))
     elif verdict.fit:
