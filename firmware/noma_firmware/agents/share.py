@@ -12,8 +12,8 @@ state:  2       the phase: the frame of the cycle, 0..108
         7       height: the band that it aims at, 0..3
         8, 9    backoff when served, and when in need: -log2 of the chance to probe, -2..10
         10      the frames of backlog for which it stays sporadic, 0..4096
-        11..15  a seat for each of the first five phases, or 0: 1024 * its action, plus the
-                trust in it, in 32nds of an ACK
+        11..15  a seat for each of the first five phases, or 0: 1024 * its action, plus how
+                far the trust in it is below 1023, in 32nds of an ACK
 """
 
 from noma_firmware.bands import band_of, level_at
@@ -56,6 +56,7 @@ _NEEDY_BELOW = const(25270)
 _SPARE_ABOVE = const(105130)
 
 # Trust, and the success rate that keeps it level in each band, in 32nds.
+_TRUST_BITS = const(1023)
 _TRUST_FIRST = const(34)
 _VITAL_TRUST_MOST = const(915)
 _VITAL_STANDARD_LOW = const(2)
@@ -191,14 +192,14 @@ def _next_phase(state: "Row", settings: "Row") -> None:
 def _learn_seat(state: "Row", band: int, ack: int) -> int:
     """Keep or leave this phase's seat. Like the next two, return the change of height."""
     seat = state[_SEATS + state[_PHASE]]
-    trust = (seat & 1023) + 32 * ack
+    trust = (~seat & _TRUST_BITS) + 32 * ack
     if state[_SEAT_COUNT] == 1 or _standing(state) < _SPARE_ABOVE:
         trust = min(trust - (_VITAL_STANDARD if band else _VITAL_STANDARD_LOW), _VITAL_TRUST_MOST)
     else:
         standard = _SPARE_STANDARD_MIDDLE if band else _SPARE_STANDARD_LOW
         trust = min(trust - (_SPARE_STANDARD_TOP if band > 1 else standard), _SPARE_TRUST_MOST)
     if trust >= 0:
-        state[_SEATS + state[_PHASE]] = state[_ACTION] << 10 | trust
+        state[_SEATS + state[_PHASE]] = state[_ACTION] << 10 | _TRUST_BITS - trust
         return 0
     state[_SEATS + state[_PHASE]] = 0
     state[_SEAT_COUNT] -= 1
@@ -221,7 +222,7 @@ def _learn_probe(state: "Row", band: int, ack: int) -> int:
             rise = _HEIGHT_WON + band * _HEIGHT_WON_PER_BAND
             state[_SEAT_COUNT] += 1
     if ack:
-        state[_SEATS + state[_PHASE]] = state[_ACTION] << 10 | _TRUST_FIRST
+        state[_SEATS + state[_PHASE]] = state[_ACTION] << 10 | _TRUST_BITS - _TRUST_FIRST
     return rise
 
 
