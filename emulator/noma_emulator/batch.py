@@ -35,7 +35,11 @@ class Batch:
         self.actions = np.zeros(len(self.status), np.uint32)
         self.gains = np.zeros(len(self.status))
         sic = scenario.powers, scenario.threshold_db, scenario.cancellation_residue
-        self.receiver = Receiver(self.actions, self.gains, scenario.slots, *sic, len(runs))
+        accounts = np.arange(len(runs), dtype=np.uint32) * np.uint32(len(scenario.groups))
+        accounts = (population.group_of[:, None] + accounts).ravel()
+        self.receiver = Receiver(
+            self.actions, self.gains, scenario.slots, *sic, len(runs), accounts
+        )
         self.decoded = decoded = self.receiver.decoded
         self.acks = np.zeros_like(decoded) if scenario.ack_loss else decoded
         self.timeline = Timeline(scenario, population.group_of, self.actions, decoded)

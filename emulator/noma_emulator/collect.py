@@ -19,10 +19,10 @@ def collect(batch: Batch) -> Result:
         return values.reshape(-1, runs).T.copy()
 
     def by_group(values: NDArray[Any]) -> NDArray[Any]:
-        """Add up [index, ...] into [run, group, ...]."""
-        sums = np.zeros((runs, groups, *values.shape[1:]), np.int64)
+        """Add up a value for each index into [run, group]."""
+        sums = np.zeros((runs, groups), np.int64)
         for cohort in population.cohorts:
-            own = values[population.span(cohort)].reshape(cohort.devices, runs, *values.shape[1:])
+            own = values[population.span(cohort)].reshape(cohort.devices, runs)
             sums[:, cohort.group_index] += own.sum(axis=0, dtype=np.int64)
         return sums
 
@@ -57,7 +57,7 @@ def collect(batch: Batch) -> Result:
         angles=by_run(population.angles),
         mean_gains=by_run(population.mean_gains),
         gains_differ_by_slot=np.array(bool(scenario.slot_spread_db or per_slot), np.uint8),
-        outcomes=by_group(batch.receiver.outcomes),
+        outcomes=batch.receiver.outcomes.reshape(runs, groups, scenario.levels, -1).copy(),
         fates=fates,
         age_sums=age_sums,
         device_frames=by_group(present),

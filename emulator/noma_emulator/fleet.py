@@ -19,9 +19,11 @@ from noma_firmware.rows import action_count
 from noma_host import draws, integers
 from noma_host.arrays import Counts, Flags, Indices, Ints, Keys
 from noma_host.compiled import Function, digest, narrowed, rebound
+from noma_host.prefetch import prefetch
 from noma_host.stages import Stage
 
 _LANES_WIDE = 64
+_CACHED_WORDS = 1 << 19
 _MAX_FIXED_ACTIONS = 64
 _WORDS_WORTH_A_COMPILE = 6e8
 
@@ -34,6 +36,14 @@ _RESET: Any = None
 _CHOOSE: Any = None
 _LEARN: Any = None
 _WAIT: Any = None
+
+
+def _fetch_ahead(states: Counts, block: int) -> None:
+    """In a fleet too large for the cache, start to load the rows of the devices that come next."""
+    size = states.shape[1] * states.shape[2]
+    if states.size > _CACHED_WORDS:
+        for word in range(0, size, 16):
+            prefetch(states, (block + 2) * size + word)
 
 
 def _reset(
@@ -58,6 +68,8 @@ def _choose(
 ) -> None:
     settings = _SETTINGS(words)
     for block in range(len(states)):
+        if _LANES > 1:
+            _fetch_ahead(states, block)
         for lane in range(min(_LANES, len(status) - block * _LANES)):
             i = np.uint64(block * _LANES + lane)
             state = _ROW(states, block, lane)
@@ -76,6 +88,8 @@ def _choose(
 def _learn(frame: int, states: Counts, words: Counts, status: Flags, acks: Flags, at: Ints) -> None:
     settings = _SETTINGS(words)
     for block in range(len(states)):
+        if _LANES > 1:
+            _fetch_ahead(states, block)
         for lane in range(min(_LANES, len(status) - block * _LANES)):
             i = np.uint64(block * _LANES + lane)
             if _CHECKED:

@@ -11,6 +11,7 @@ from noma_host.errors import InputError, TooLargeError
 MAX_JOBS = 1024
 
 _CACHE_BYTES = 768 << 10
+_BYTES_FOR_A_DEVICE = 160
 _ALWAYS_FITS = 256 << 20
 
 
@@ -70,8 +71,7 @@ def _table_bytes(scenario: Scenario, agents: bool) -> int:
 def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     """Return the batches of a scenario. With `agents` false, it keeps no state rows."""
     tables = _table_bytes(scenario, agents)
-    per_device = 150 + 16 * scenario.levels
-    one_run = tables + scenario.places * per_device + 50 * scenario.slots * scenario.levels
+    one_run = tables + scenario.places * _BYTES_FOR_A_DEVICE + 50 * scenario.slots * scenario.levels
     # Each run's result is held twice while the batches' results are joined.
     marks = WINDOWS + min(scenario.frames // 50, 600 * len(scenario.events + scenario.jammers * 2))
     results = 2 * scenario.runs * (40 * scenario.places + 16 * marks * len(scenario.groups))

@@ -4,7 +4,7 @@ state:  2       the last action
         3       the Q-learning state in which it was taken
         4...    a block for each Q-learning state:
                 0       an action with the highest value
-                1       the highest value among the other actions
+                1       a value that no other action's is above, and that is not above this one's
                 2...    each action's value, Q24, -16..20
 
 The first two words of a block spare most steps a search through it.
@@ -23,7 +23,7 @@ STATE = const(3)
 _BLOCKS = const(4)
 
 _LEADER = const(0)
-_RUNNER_UP_Q24 = const(1)
+_RIVAL_Q24 = const(1)
 _VALUES = const(2)
 
 
@@ -39,7 +39,7 @@ def reset(state: "Row", settings: "Row") -> None:
 def choose(state: "Row", settings: "Row") -> int:
     block = block_at(settings, state[STATE])
     action = state[block + _LEADER]
-    if state[block + _VALUES + action] == state[block + _RUNNER_UP_Q24]:
+    if state[block + _VALUES + action] == state[block + _RIVAL_Q24]:
         action = argmax(state, settings, block + _VALUES, block + _VALUES, 0)
     state[ACTION] = action
     return action
@@ -53,15 +53,14 @@ def learn_and_move(state: "Row", settings: "Row", ack: int, ahead: int) -> None:
     block = block_at(settings, state[STATE])
     state[STATE] = ahead
     value_q24 = update(state, settings, block + _VALUES, action, ack, ahead_q24)
-    if action != state[block + _LEADER] or value_q24 < state[block + _RUNNER_UP_Q24]:
-        best_q24 = runner_up_q24 = LOWEST  # Plain reductions, which a compiler can vectorise.
-        for other in range(action_count(settings)):
-            best_q24 = max(best_q24, state[block + _VALUES + other])
-        ties = leader = 0
+    if value_q24 > state[block + _RIVAL_Q24]:
+        state[block + _LEADER] = action
+    elif action == state[block + _LEADER]:
+        best_q24 = rival_q24 = LOWEST
         for other in range(action_count(settings)):
             value_q24 = state[block + _VALUES + other]
-            ties += value_q24 == best_q24
-            leader = max(leader, other if value_q24 == best_q24 else 0)
-            runner_up_q24 = max(runner_up_q24, LOWEST if value_q24 == best_q24 else value_q24)
-        state[block + _LEADER] = leader
-        state[block + _RUNNER_UP_Q24] = best_q24 if ties > 1 else runner_up_q24
+            rival_q24 = max(rival_q24, min(value_q24, best_q24))
+            action = other if value_q24 > best_q24 else action
+            best_q24 = max(best_q24, value_q24)
+        state[block + _LEADER] = action
+        state[block + _RIVAL_Q24] = rival_q24

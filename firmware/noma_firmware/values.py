@@ -37,7 +37,7 @@ def update(state: "Row", settings: "Row", table: int, action: int, ack: int, ahe
     mu_q24 = settings[_MU_Q24]
     # 1 for an ACK, -mu for a failure, 0 for idle.
     target_q24 = ONE_Q24 if ack else -mu_q24 if action else 0
-    if ahead_q24:
+    if settings[GAMMA_Q15]:
         target_q24 += times(ahead_q24, settings[GAMMA_Q15])
     value_q24 = state[table + action]
     value_q24 += times(target_q24 - value_q24, settings[_ALPHA_Q15])

@@ -11,12 +11,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noma_host.arrays import Counts, Flags, Floats, Indices
+from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.channel import from_db
 from noma_host.errors import InputError
 from noma_host.levels import PAPER_POWERS
 from noma_host.outcomes import BLOCKED, COLLISION, DECODED, OUTCOMES, TOO_WEAK
+from noma_host.prefetch import prefetch
 from noma_host.stages import Program, Stage
+
+_CACHED_BINS = 1 << 15
+_AHEAD = 32
 
 
 def _superpose(
@@ -36,13 +40,15 @@ def _superpose(
     for i in range(len(actions)):  # No branch: whether a device sends is a coin toss.
         senders[count] = i
         count += np.uint64(actions[i] != 0)
-    for entry in range(np.int64(count)):
-        sender = senders[entry]
-        at = bin_of[actions[sender]] + run_of[sender]
-        bins[entry] = at
-        packets[at] += 1
-        gain_sums[at] += gains[sender]
-    sent[0] = count
+    sent[0] = total = np.int64(count)
+    for entry in range(total):
+        bins[entry] = bin_of[actions[senders[entry]]] + run_of[senders[entry]]
+    for entry in range(total):
+        if len(packets) > _CACHED_BINS:
+            prefetch(packets, bins[min(entry + _AHEAD, total - 1)])
+            prefetch(gain_sums, bins[min(entry + _AHEAD, total - 1)])
+        packets[bins[entry]] += 1
+        gain_sums[bins[entry]] += gains[senders[entry]]
 
 
 def _cancel(
@@ -89,8 +95,9 @@ def _report(
     senders: Indices,
     bins: Indices,
     verdicts: Indices,
+    account_of: Indices,
     decoded: Flags,
-    outcomes: Counts,
+    outcomes: Ints,
 ) -> None:
     for i in range(len(decoded)):
         decoded[i] = 0
@@ -98,13 +105,14 @@ def _report(
         sender = senders[entry]
         verdict = verdicts[bins[entry]]
         decoded[sender] = verdict & 3 == DECODED
-        outcomes[sender, verdict] += 1
+        outcomes[account_of[sender], verdict] += 1
 
 
 class Receiver:
     """Stages that turn `actions` and `gains` into `decoded`, and count `outcomes`.
 
     `residue` is the share of a decoded packet's power that cancellation leaves behind.
+    `outcomes` is [account, level, outcome]; by default each device has its own account.
     """
 
     def __init__(
@@ -116,10 +124,12 @@ class Receiver:
         threshold_db: float,
         residue: float = 0.0,
         runs: int = 1,
+        account_of: Indices | None = None,
     ) -> None:
         size, levels, width = len(actions), len(powers), slots * runs
         self.decoded = np.zeros(size, np.uint8)
-        self.outcomes = np.zeros((size, levels, len(OUTCOMES)), np.int32)
+        account_of = np.arange(size, dtype=np.uint32) if account_of is None else account_of
+        self.outcomes = np.zeros((account_of.max() + 1, levels, len(OUTCOMES)), np.int64)
         self.noise = np.ones((slots, runs))
 
         slot, level = np.divmod(np.maximum(np.arange(-1, slots * levels), 0), levels)
@@ -135,7 +145,7 @@ class Receiver:
         sums = packets.ravel(), gain_sums.ravel()
         radio = self.noise.ravel(), np.array(powers, float), from_db(threshold_db), float(residue)
         scratch = floor, np.zeros(width), np.zeros(width, np.int32)
-        results = self.decoded, self.outcomes.reshape(size, -1)
+        results = account_of, self.decoded, self.outcomes.reshape(len(self.outcomes), -1)
         self.stages = [
             Stage(_superpose, actions, gains, bin_of, run_of, senders, bins, *sums, sent),
             Stage(_cancel, packets, gain_sums, *radio, *scratch, verdicts),

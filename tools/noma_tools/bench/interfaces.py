@@ -80,5 +80,6 @@ def link(bench: Bench) -> Iterator[Measurement]:
             f"trial --virtual-boards {boards} --devices {devices} --frames {bench.scaled(10_000)}"
         )
         summary = bench.noma_json(line)
-        name = f"noma trial, {boards} of {devices} on {summary['boards'][0]['runtime']}"
+        runtime = summary["boards"][0]["runtime"].split()[0]
+        name = f"trial, {boards} of {devices} devices on {runtime}"
         yield Measurement(name, summary["frames_per_second"], "frames/s")
