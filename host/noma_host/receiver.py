@@ -40,7 +40,7 @@ def _superpose(
     for i in range(len(actions)):  # No branch: whether a device sends is a coin toss.
         senders[count] = i
         count += np.uint64(actions[i] != 0)
-    sent[0] = total = np.int64(count)
+    sent[0] = total = int(np.int64(count))
     for entry in range(total):
         bins[entry] = bin_of[actions[senders[entry]]] + run_of[senders[entry]]
     for entry in range(total):
