@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import pkgutil
 import sys
+import threading
 import traceback
 from array import array
 from collections.abc import Mapping
@@ -25,6 +26,14 @@ Declared = tuple[str, int, int, int, int]
 
 FUNCTIONS = {"state_words": 1, "reset": 2, "choose": 2, "learn": 3, "wait": 2}
 MAX_LOOP_TURNS = 5_000_000
+
+
+_parsing = threading.Lock()
+
+
+def _parse(source: str, name: str = "<firmware>") -> ast.Module:
+    with _parsing:  # CPython 3.11 fails if two threads parse at once.
+        return ast.parse(source, name)
 
 
 def built_in_names() -> list[str]:
@@ -119,7 +128,7 @@ class AgentFile:
 @cache
 def _firmware_imports(source: str) -> dict[str, str]:
     sources: dict[str, str] = {}
-    for node in ast.walk(ast.parse(source)):
+    for node in ast.walk(_parse(source)):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("noma_firmware"):
             for module in (node.module, *(f"{node.module}.{each.name}" for each in node.names)):
                 name = str(module).replace(".", "/") + ".py"
@@ -156,7 +165,7 @@ class _ForDesktop(ast.NodeTransformer):
     def visit_While(self, node: ast.While) -> list[ast.AST]:
         self.generic_visit(node)
         turns = f"_turns_{node.lineno}"
-        start, *guard = ast.parse(
+        start, *guard = _parse(
             f"{turns} = 0\n{turns} += 1\n"
             f"if {turns} > {MAX_LOOP_TURNS}: raise RuntimeError('this loop does not end')"
         ).body
@@ -170,7 +179,7 @@ def execute(agent: AgentFile, module: ModuleType, *transformers: ast.NodeTransfo
     """Run an agent's source in a module, after any changes to its syntax tree."""
     vars(module)["const"] = const
     try:
-        tree = ast.parse(agent.source, agent.file_name)
+        tree = _parse(agent.source, agent.file_name)
         for transformer in (*transformers, _ForDesktop()):
             tree = transformer.visit(tree)
         exec(compile(ast.fix_missing_locations(tree), agent.file_name, "exec"), vars(module))

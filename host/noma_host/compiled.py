@@ -64,8 +64,10 @@ def digest(*functions: Function) -> str:
         parts += [function.__module__, function.__qualname__, function.__defaults__]
         for code in _codes(function.__code__):
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-            parts += [code.co_name, code.co_code, code.co_names, constants]
+            parts += [code.co_name, code.co_code, code.co_names, *constants]
         parts += [v for v in _reached(function) if not callable(v) and not isinstance(v, dict)]
+    # The order of a set changes from one process to the next.
+    parts = [sorted(map(repr, p)) if isinstance(p, set | frozenset) else p for p in parts]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 

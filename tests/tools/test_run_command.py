@@ -84,6 +84,13 @@ def test_an_edit_to_a_firmware_helper_is_never_served_from_the_cache(noma, tmp_p
     assert noma.json(*arguments)["transmissions"] == 0
 
 
+def test_a_second_run_compiles_nothing(noma):
+    for hash_seed in "123":
+        environment = os.environ | {"NUMBA_DEBUG_CACHE": "1", "PYTHONHASHSEED": hash_seed}
+        log = noma("run", "--frames", 10, env=environment).stdout
+        assert hash_seed == "1" or ("data loaded" in log and "data saved" not in log)
+
+
 def test_check_exits_0_for_the_example_and_1_for_a_faulty_agent(noma, tmp_path, micropython):
     example, environment = (
         ROOT / "examples" / "my_agent.py",
