@@ -188,18 +188,21 @@ class Batch:
             "outcomes": self.receiver.outcomes,
         }
         state |= {"actions": self.actions, "acks": self.acks, "decoded": self.decoded}
-        parts: list[Population | Timeline | Fleet | Traffic]
-        parts = [self.population, self.timeline, *self.fleets, *self.traffic]
+        parts: list[Population | Timeline | Traffic]
+        parts = [self.population, self.timeline, *self.traffic]
         for number, part in enumerate(parts):
             state |= {f"{number}_{name}": array for name, array in part.state().items()}
         return state
 
     def checkpoint(self) -> dict[str, NDArray[Any]]:
-        """Return all that `restore` needs, between two frames. The arrays are not copies."""
-        return self._state() | {"frame": np.array(self.frame)}
+        """Return all that `restore` needs, between two frames. Arrays may be live views."""
+        rows = {f"rows_{number}": fleet.rows() for number, fleet in enumerate(self.fleets)}
+        return self._state() | rows | {"frame": np.array(self.frame)}
 
     def restore(self, checkpoint: Mapping[str, NDArray[Any]]) -> None:
         """Go on from a checkpoint of the same scenario and runs."""
         for name, array in self._state().items():
             array[...] = checkpoint[name]
+        for number, fleet in enumerate(self.fleets):
+            fleet.set_rows(checkpoint[f"rows_{number}"])
         self.frame = int(checkpoint["frame"])

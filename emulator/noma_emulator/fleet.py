@@ -182,6 +182,11 @@ class Fleet:
         block, lane = divmod(index - self.span.start, self._lanes)
         return self.states[block, :, lane]
 
-    def state(self) -> dict[str, NDArray[Any]]:
-        """Return the arrays that last from frame to frame."""
-        return {"rows": self.states}
+    def rows(self) -> NDArray[Any]:
+        """Return all state rows as [index, word], whatever their layout here."""
+        rows = self.states.swapaxes(1, 2).reshape(-1, self.states.shape[1])
+        return rows[: self.span.stop - self.span.start]
+
+    def set_rows(self, rows: NDArray[Any]) -> None:
+        block, lane = np.divmod(np.arange(len(rows)), self._lanes)
+        self.states[block, :, lane] = rows

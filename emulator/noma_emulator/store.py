@@ -48,6 +48,15 @@ def package_version() -> str:
     return version("noma-aloha")
 
 
+def stamp() -> dict[str, Any]:
+    """Return what every stored file says of its own format."""
+    return {"format": FORMAT, "version": package_version()}
+
+
+def too_new(path: Path, about: Mapping[str, Any]) -> InputError:
+    return InputError(f"{path} is from noma-aloha {about.get('version')}. Upgrade to open it.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that appears under its name only when it is whole and on the disk."""
@@ -144,7 +153,7 @@ def save(folder: Path, saved: Saved, tables: Mapping[str, Mapping[str, Any]] | N
         write_text(folder / name, csv_text(columns))
     with replacing(folder / "arrays.npz") as file:
         np.savez(file, allow_pickle=False, **saved.arrays)
-    about = {"format": FORMAT, "version": package_version(), "kind": saved.kind}
+    about = stamp() | {"kind": saved.kind}
     write_text(folder / INDEX, json.dumps(about | {"files": list(saved.files)} | saved.summary))
 
 
@@ -154,12 +163,11 @@ def read_index(path: Path) -> dict[str, Any]:
         raise InputError(f"{path.parent} holds no saved result: {path.name} is missing")
     try:
         index: dict[str, Any] = json.loads(path.read_bytes())
-        if index["format"] > FORMAT:
-            raise InputError(f"{path} is from noma-aloha {index['version']}. Upgrade to open it.")
-    except InputError:
-        raise
+        is_newer = index["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or not a saved result: {error}") from None
+    if is_newer:
+        raise too_new(path, index)
     return index
 
 

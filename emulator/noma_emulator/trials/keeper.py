@@ -75,6 +75,8 @@ class Keeper:
             self.about = json.loads(self.arrays.pop("about").tobytes())
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"the checkpoint in {folder} is damaged: {error}") from None
+        if self.about.get("format", 0) > store.FORMAT:
+            raise store.too_new(folder / _STATE, self.about)
 
     def _hold(self, folder: Path) -> None:
         self._lock = FileLock(folder / CHECKPOINT / "lock")
@@ -114,12 +116,9 @@ class Keeper:
     ) -> None:
         folder = self._made()
         if not self._lock:
-            files = scenario.files()
-            for name, text in files.items():
-                store.write_text(folder / CHECKPOINT / store.INPUTS / name, text)
-            store.write_text(self.scenario_file, store.scenario_text(scenario.as_table(), files))
+            store.write_inputs(folder / CHECKPOINT, scenario.as_table(), scenario.files())
             self._hold(folder)
-        text = np.frombuffer(json.dumps(about).encode(), np.uint8)
+        text = np.frombuffer(json.dumps({**about, **store.stamp()}).encode(), np.uint8)
         with store.replacing(folder / _STATE) as file:
             np.savez(file, allow_pickle=False, about=text, **arrays)
         self.log()

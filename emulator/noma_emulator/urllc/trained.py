@@ -23,7 +23,7 @@ class Trained:
 
 
 def trained_text(settings: Table, weights: Floats) -> str:
-    about = {"format": store.FORMAT, "version": store.package_version()}
+    about = store.stamp()
     return json.dumps(about | {"settings": settings, "weights": weights.tolist()})
 
 

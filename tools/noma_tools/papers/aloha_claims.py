@@ -55,10 +55,11 @@ def _learning(sweep: SweepResult) -> Claim:
 
 def _crowds(sweep: SweepResult) -> Iterator[Claim]:
     sizes = [row["devices"] for row in rows_at(sweep, agent="ucb")]
-    leaders = {n: _best(_each(sweep, PACKETS, PROPOSED + BASELINES, devices=n)) for n in sizes}
-    lost = ", ".join(f"{n} ({agent})" for n, agent in leaders.items() if agent != "ucb")
-    measured = f"Another agent leads at N = {lost}." if lost else "It leads at every N."
-    yield Claim("ucb has the highest throughput for every N.", measured, not lost)
+    for rivals, agents in (("q1 and q2", PROPOSED), ("the baselines", ("ucb", *BASELINES))):
+        lost = [n for n in sizes if _best(_each(sweep, PACKETS, agents, devices=n)) != "ucb"]
+        behind = f"It is behind at N = {', '.join(map(str, lost))}."
+        says = f"ucb has more throughput than {rivals} for every N."
+        yield Claim(says, behind if lost else "It leads at every N.", not lost)
 
     users = {n: _each(sweep, USERS, devices=n) for n in sizes if 12 < n < 24}
     measured = "; ".join(f"N = {n}: {listed(values)}" for n, values in users.items())

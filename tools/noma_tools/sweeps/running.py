@@ -118,7 +118,7 @@ def run_grid(
     entries = [_entry(grid, point, folder, not cluster) for point in grid.points]
     if all(entry["error"] for entry in entries):
         raise TooLargeError(entries[0]["error"])
-    index = {"format": store.FORMAT, "version": store.package_version(), "kind": "sweep"}
+    index: dict[str, Any] = store.stamp() | {"kind": "sweep"}
     index |= {"system": grid.system.name, "axes": grid.axes, "series": grid.series}
     index |= {"scenario": _by_file_name(grid.table, files), "files": list(files), "points": entries}
     store.claim(folder, ())
@@ -126,7 +126,7 @@ def run_grid(
         with FileLock(folder / ".lock", timeout=0):
             _refuse_another_sweep(folder, grid, index)
             store.write_text(folder / INDEX, json.dumps(index, default=str))
-            store.write_inputs(folder, index["scenario"], files)  # type: ignore[arg-type]
+            store.write_inputs(folder, index["scenario"], files)
             return _compute(folder, grid, jobs, cluster, progress)
     except Timeout:
         raise InputError(f"another sweep is running in {folder}") from None
