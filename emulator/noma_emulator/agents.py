@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib
+import os
 import pkgutil
 import sys
 import threading
@@ -15,7 +16,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from noma_emulator.settings import read_text
+from noma_emulator.settings import parse_value, read_text
 from noma_firmware import agents as built_in
 from noma_firmware.agent import scaled, settings_row
 from noma_firmware.compat import const
@@ -79,6 +80,7 @@ class AgentFile:
         for name, declared in self.declared.items():
             value, scale, word = values.get(name), declared[1], declared[2]
             if name in values:
+                value = parse_value(value) if isinstance(value, str) else value
                 if isinstance(value, bool) or not isinstance(value, int | float):
                     raise InputError(f"{name} = {value!r}: it must be a number")
                 try:
@@ -149,13 +151,19 @@ def find_agent(name: "str | Path | AgentFile") -> AgentFile:
         source = Path(built_in.__path__[0], plain.replace("-", "_") + ".py")
         agent = AgentFile(plain, read_text(source))
     else:
-        raise unknown("agent", text, built_in_names())
+        beside = [f"{text}.py"] if os.path.isfile(f"{text}.py") else []
+        raise unknown("agent", text, [*built_in_names(), *beside])
     _load(agent)
     return agent
 
 
 class _ForDesktop(ast.NodeTransformer):
     """Finds `const` without MicroPython, and makes an endless `while` raise instead of hang."""
+
+    def visit_Import(self, node: ast.Import) -> ast.AST:
+        for alias in (each for each in node.names if each.name == "micropython"):
+            alias.name, alias.asname = "noma_firmware.compat", alias.asname or alias.name
+        return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
         if node.module == "micropython":
@@ -175,14 +183,34 @@ class _ForDesktop(ast.NodeTransformer):
         return [start, node]
 
 
+def _refuse_side_effects(agent: AgentFile, tree: ast.Module) -> None:
+    """Refuse what Numba would compile, but no fleet, twin or board could repeat."""
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.alias(name=name) | ast.ImportFrom(module=str(name)) | ast.Attribute(attr=name)
+            ) if "random" in name.split("."):
+                problem = "this would ignore the seed. Draw with noma_firmware.rng instead."
+            case ast.Call(func=ast.Name(id="print")):
+                problem = "every device would print. See their choices with --trace instead."
+            case ast.Attribute(value=ast.Name(id="micropython"), attr="native" | "viper"):
+                problem = "leave this decorator out: `noma flash` compiles agents to native code."
+            case _:
+                continue
+        raise InputError(agent.at_line(node.lineno, problem))
+
+
 def execute(agent: AgentFile, module: ModuleType, *transformers: ast.NodeTransformer) -> None:
     """Run an agent's source in a module, after any changes to its syntax tree."""
     vars(module)["const"] = const
     try:
         tree = _parse(agent.source, agent.file_name)
+        _refuse_side_effects(agent, tree)
         for transformer in (*transformers, _ForDesktop()):
             tree = transformer.visit(tree)
         exec(compile(ast.fix_missing_locations(tree), agent.file_name, "exec"), vars(module))
+    except InputError:
+        raise
     except SyntaxError as error:
         raise InputError(agent.at_line(error.lineno, error.msg)) from None
     except (Exception, SystemExit) as error:

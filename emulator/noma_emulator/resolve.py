@@ -1,28 +1,28 @@
-"""Makes a Scenario from what a user wrote: defaults, inheritance by groups, and overrides."""
+"""Makes a Scenario from what a user wrote: its files, and what groups inherit."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.agents import AgentFile, find_agent
-from noma_emulator.scenario import (
-    ALL_TRAFFIC_KEYS,
-    MAX_PARTS,
-    TRAFFIC_KEYS,
-    Cell,
-    Event,
-    Group,
-    Jammer,
-    Scenario,
-)
+from noma_emulator.agents import find_agent
+from noma_emulator.overrides import PARTS, overridden
+from noma_emulator.scenario import Cell, Event, Group, Jammer, Scenario, cell_of, traffic_defaults
 from noma_emulator.settings import Table, normal_key, normalised, read_table, validated
 from noma_emulator.survey import read_survey
 from noma_host.errors import InputError, unknown
-from noma_host.levels import default_powers
 
 _GROUP_KEYS = set(Group.model_fields) - {"settings"}
 _FILE_KEYS = ("agent", "positions", "trained")
-_PARTS = ("group", "event", "jammer")
+SCHEDULED_KEYS = {
+    "scheduler",
+    "load",
+    "users",
+    "subchannels",
+    "cluster_cap",
+    "blocklength",
+    "trained",
+}
+"""Keys that show a scenario to be of the scheduled system."""
 
 
 def load_scenario(source: "str | Path | Scenario | None" = None, /, **overrides: Any) -> Scenario:
@@ -62,35 +62,12 @@ def _reopened(scenario: Scenario) -> Table:
     return table
 
 
-def _parts(table: Table, name: str) -> list[Table]:
-    """Take the tables of `[[name]]` out of a table."""
-    parts: list[Any] = []
-    for key in (name, name + "s"):
-        found = table.pop(key, [])
-        parts += found if isinstance(found, list) else [found]
-    if not all(isinstance(part, dict) for part in parts):
-        raise InputError(f"write each {name} as a table under [[{name}]]")
-    if len(parts) > MAX_PARTS:
-        raise InputError(f"{len(parts)} [[{name}]] tables are more than the limit of {MAX_PARTS}")
-    return [dict(part) for part in parts]
-
-
-def _cell(table: Table) -> Cell:
-    given = {key: value for key, value in table.items() if key in Cell.model_fields}
-    if "powers" in given:
-        given.setdefault("levels", len(p) if isinstance(p := given["powers"], list) else 1)
-    cell = validated(Cell, given)
-    powers = cell.powers or default_powers(cell.levels)
-    send_uj = cell.send_uj or tuple(round(100 + 1000 * power, 6) for power in powers)
-    return cell.model_copy(update={"powers": powers, "send_uj": send_uj})
-
-
 def _group(table: Table, cell: Cell, where: str) -> Group:
     """Return a group made of those settings in the table that mean something to it."""
     fields = {key: value for key, value in table.items() if key in _GROUP_KEYS}
     agent = fields["agent"] = find_agent(table.get("agent", "ucb"))
     for name in agent.declared:
-        if name in _GROUP_KEYS or name in Cell.model_fields or name in _PARTS:
+        if name in _GROUP_KEYS or name in Cell.model_fields or name in {*PARTS, *SCHEDULED_KEYS}:
             raise InputError(f"{agent.name}: {name} is a scenario's key. Rename that setting.")
     fields["settings"] = agent.resolve(table)
     fields["name"] = str(table.get("name", agent.name))
@@ -98,43 +75,24 @@ def _group(table: Table, cell: Cell, where: str) -> Group:
         survey = fields["positions"] = read_survey(table["positions"])
         survey.check_fits(cell.slots, cell.cell_radius)
         fields.setdefault("devices", len(survey))
-    if str(table.get("traffic")).strip().lower() == "alarm":
-        fields.setdefault("arrival_rate", 0.0)
-        if table.get("alarm_frames", []) != []:
-            fields.setdefault("alarm_rate", 0.0)
+    fields = traffic_defaults(table) | fields
     if not where:
         fields.setdefault("devices", 24)
     return validated(Group, fields, where)
 
 
 def _used_keys(group: Group) -> set[str]:
-    return _GROUP_KEYS - ALL_TRAFFIC_KEYS | {*TRAFFIC_KEYS[group.traffic], *group.settings}
+    return _GROUP_KEYS - group.unused_keys().keys() | {*group.settings}
 
 
-def _refuse_unused(keys: Collection[str], used: set[str], cell: Cell, where: str = "") -> None:
+def _refuse_unused(
+    keys: Iterable[str], used: set[str], reasons: Mapping[str, str], where: str = ""
+) -> None:
     for key in keys:
-        if key in used:
-            continue
-        if key in ALL_TRAFFIC_KEYS:
-            kinds = " or ".join(kind for kind, own in TRAFFIC_KEYS.items() if key in own)
-            raise InputError(f"{where}{key} needs traffic = {kinds}")
-        if key in Cell.model_fields:
-            reason = "is for the whole cell: move it above the first [[group]]"
-            reason = reason if where else f"has no effect with fading = {cell.fading}"
-            raise InputError(f"{where}{key} {reason}")
-        known = used | ALL_TRAFFIC_KEYS | {*Cell.model_fields, *_PARTS}
-        raise InputError(f"{where}{unknown('setting', key, known)}")
-
-
-def _displaced(tables: list[Table], changes: Table) -> set[str]:
-    """Return the file's keys that belong to an agent, traffic or fading that a flag replaces."""
-    changed = {key.rpartition(".")[2] for key in changes}
-    keys = set(ALL_TRAFFIC_KEYS) if "traffic" in changed else set()
-    if "fading" in changed:
-        keys |= {"rician_k", "fading_correlation"}
-    if "agent" in changed:
-        keys.update(*(find_agent(table.get("agent", "ucb")).declared for table in tables))
-    return keys - changed
+        if key not in used:
+            known = {*used, *reasons, *PARTS}
+            problem = f"{key} {reasons[key]}" if key in reasons else unknown("setting", key, known)
+            raise InputError(f"{where}{problem}")
 
 
 def _events(parts: list[Table], groups: list[Group]) -> list[Event]:
@@ -176,51 +134,35 @@ def resolve(
 ) -> Scenario:
     """Return the scenario of a table. A setting that would have no effect is refused.
 
-    An override applies to every group, or with the key `NAME.KEY` to one. Keys in `spare` may go
-    without effect.
+    Keys in `spare` may go without effect.
     """
-    top, changes = normalised(file), normalised(overrides)
-    parts = {}
-    for name in _PARTS:
-        in_file, in_changes = _parts(top, name), _parts(changes, name)
-        parts[name] = in_changes or in_file
-    spare = {*spare, *_displaced([top, *parts["group"]], changes)}
-    if "levels" in changes or "powers" in changes:
-        before = _cell(top)
-        after = _cell({key: changes[key] for key in ("levels", "powers") if key in changes})
-        if before.levels != after.levels:
-            top = {k: v for k, v in top.items() if k not in ("levels", "powers", "send_uj")}
-    aimed = {key: changes.pop(key) for key in list(changes) if "." in key}
-    top |= changes
-    cell = _cell(top)
+    given = overridden(normalised(file), normalised(overrides))
+    top, parts, spare = given.top, given.parts, {*spare, *given.displaced}
+    for keys, command in ((SCHEDULED_KEYS, "urllc"), ({"vary", "variant"}, "sweep")):
+        if found := sorted(keys.intersection(top)):
+            raise InputError(f"{found[0]} is a setting of `noma {command}`")
+    cell = cell_of(top)
 
-    groups = []
+    shared = {key: value for key, value in top.items() if key not in ("devices", "name")}
+    misplaced = "is for the whole cell: move it above the first [[group]]"
+    groups = [] if parts["group"] else [_group(top, cell, "")]
+    for number, part in enumerate(parts["group"], 1):
+        groups.append(group := _group(shared | part, cell, where := f"group {number}: "))
+        reasons = dict.fromkeys(Cell.model_fields, misplaced) | group.unused_keys()
+        _refuse_unused(part, _used_keys(group) | spare - {*Cell.model_fields}, reasons, where)
     if parts["group"]:
-        shared = {key: value for key, value in top.items() if key not in ("devices", "name")}
-        forced = {key: value for key, value in changes.items() if key in shared}
-        for number, part in enumerate(parts["group"], 1):
-            agent = (shared | part).get("agent", "ucb")
-            name = part.get(
-                "name", agent.name if isinstance(agent, AgentFile) else Path(agent).name
-            )
-            prefix = normal_key(str(name)) + "."
-            own = {k[len(prefix) :]: aimed.pop(k) for k in list(aimed) if k.startswith(prefix)}
-            where = f"group {number}: "
-            groups.append(_group(shared | part | forced | own, cell, where))
-            _refuse_unused(part | own, _used_keys(groups[-1]) | spare, cell, where)
         groups = _named_apart(groups, parts["group"])
         total = sum(group.devices for group in groups)
-        if top.get("devices", total) != total and not any(".devices" in k for k in overrides):
+        if top.get("devices", total) != total:
             raise InputError(f"devices = {top['devices']!r}, but the groups add up to {total}")
-    else:
-        groups.append(_group(top, cell, ""))
-    for key in aimed:
-        raise InputError(f"{key}: no [[group]] is named {key.rpartition('.')[0]!r}")
-    used = set(Cell.model_fields) - cell.unused_keys()
-    _refuse_unused(top, used.union(spare, *map(_used_keys, groups)), cell)
 
     jammers = [
         validated(Jammer, part, f"jammer {n}: ") for n, part in enumerate(parts["jammer"], 1)
     ]
     rest = {"groups": groups, "events": _events(parts["event"], groups), "jammers": jammers}
-    return validated(Scenario, dict(cell) | rest)
+    scenario = validated(Scenario, dict(cell) | rest)
+    used = (Cell.model_fields.keys() - scenario.unused_keys()).union(
+        spare, *map(_used_keys, groups)
+    )
+    _refuse_unused(top, used, scenario.unused_keys() | groups[0].unused_keys())
+    return scenario

@@ -18,10 +18,12 @@ from noma_emulator.settings import (
     Share,
     Table,
     Whole,
+    validated,
 )
 from noma_emulator.survey import Survey
 from noma_firmware.rows import MAX_ACTION
 from noma_host.errors import TooLargeError
+from noma_host.levels import default_powers
 
 MAX_DEVICES = 10_000_000
 MAX_FRAMES = 2_000_000_000
@@ -41,6 +43,14 @@ TRAFFIC_KEYS = {
     "alarm": ("arrival_rate", "alarm_rate", "alarm_frames", "alarm_share", *_QUEUE_KEYS),
 }
 ALL_TRAFFIC_KEYS = {key for keys in TRAFFIC_KEYS.values() for key in keys}
+PLACEMENT_KEYS = {
+    "inner_radius",
+    "outer_radius",
+    "cell_radius",
+    "edge_snr_db",
+    "path_loss_exponent",
+}
+"""The keys whose effect depends on a position file."""
 
 
 class Group(Settings):
@@ -85,11 +95,30 @@ class Group(Settings):
             raise ValueError("join_rate refills places that were left: set leave_rate too")
         return self
 
+    def unused_keys(self) -> dict[str, str]:
+        """Return the settings that have no effect here, each with the reason."""
+        unused = {
+            key: "needs traffic = "
+            + " or ".join(k for k, own in TRAFFIC_KEYS.items() if key in own)
+            for key in ALL_TRAFFIC_KEYS.difference(TRAFFIC_KEYS[self.traffic])
+        }
+        ring = ("inner_radius", "outer_radius") if self.positions else ()
+        return unused | dict.fromkeys(ring, "has no effect on positions from a file")
+
     def as_table(self) -> Table:
-        unused = ALL_TRAFFIC_KEYS.difference(TRAFFIC_KEYS[self.traffic]) | {"settings"}
+        unused = {*self.unused_keys(), "settings"}
         table = {key: value for key, value in self if key not in unused and value is not None}
         files = {"positions": self.positions.name} if self.positions else {}
         return table | {"agent": self.agent.name} | files | self.settings
+
+
+def traffic_defaults(table: Table) -> Table:
+    """Return the default rates of a table's kind of traffic."""
+    rates = {key: Group.model_fields[key].default for key in ("arrival_rate", "alarm_rate")}
+    if str(table.get("traffic")).strip().lower() == "alarm":
+        rates["arrival_rate"] = 0.0
+        rates["alarm_rate"] *= table.get("alarm_frames", []) == []
+    return rates
 
 
 class Event(Settings):
@@ -157,10 +186,16 @@ class Cell(Settings):
             raise TooLargeError(f"slots times levels must not be above {MAX_ACTION}")
         return self
 
-    def unused_keys(self) -> set[str]:
-        """Return the settings that this kind of fading ignores."""
-        ignored = {"none": {"rician_k", "fading_correlation"}, "rayleigh": {"rician_k"}}
-        return ignored.get(self.fading, set())
+
+def cell_of(table: Table) -> Cell:
+    """Return the cell of a table, with the powers and energies that follow from its levels."""
+    given = {key: value for key, value in table.items() if key in Cell.model_fields}
+    if "powers" in given:
+        given.setdefault("levels", len(p) if isinstance(p := given["powers"], list) else 1)
+    cell = validated(Cell, given)
+    powers = cell.powers or default_powers(cell.levels)
+    send_uj = cell.send_uj or tuple(round(100 + 1000 * power, 6) for power in powers)
+    return cell.model_copy(update={"powers": powers, "send_uj": send_uj})
 
 
 class Scenario(Cell):
@@ -190,6 +225,21 @@ class Scenario(Cell):
                     f"a jammer is on slot {max(jammer.slots)}, but slots are 0 to {self.slots - 1}"
                 )
         return self
+
+    def unused_keys(self) -> dict[str, str]:
+        """Return the cell's settings that have no effect here, each with the reason."""
+        ignored = {"none": ("rician_k", "fading_correlation"), "rayleigh": ("rician_k",)}
+        reason = f"has no effect with fading = {self.fading}"
+        unused = dict.fromkeys(ignored.get(self.fading, ()), reason)
+        surveys = [group.positions for group in self.groups]
+        if not any(survey and {"x", "distance"} & survey.columns.keys() for survey in surveys):
+            unused["cell_radius"] = (
+                "only scales a position file. Use edge_snr_db for the cell's size."
+            )
+        if all(survey and survey.gains_db.size for survey in surveys):
+            reason = "has no effect on gains from a file"
+            unused |= dict.fromkeys(("edge_snr_db", "path_loss_exponent"), reason)
+        return unused
 
     def as_table(self) -> Table:
         """Return every setting, in the form of a scenario file."""

@@ -29,7 +29,15 @@ from noma_host.errors import InputError
 FORMAT = 1
 INDEX = "result.json"
 INPUTS = "inputs"
-_OURS = (INDEX, "arrays.npz", "scenario.toml", INPUTS, "runs.csv", "devices.csv", "curve.csv")
+RESULT_FILES = (
+    INDEX,
+    "arrays.npz",
+    "scenario.toml",
+    INPUTS,
+    "runs.csv",
+    "devices.csv",
+    "curve.csv",
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ def open_new(path: Path) -> IO[str]:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def claim(folder: Path, names: Iterable[str] = _OURS) -> None:
+def claim(folder: Path, names: Iterable[str] = RESULT_FILES) -> None:
     """Make a folder ready for a result, or refuse it. Call this before the work starts."""
     for name in names:
         if (folder / name).exists():
@@ -128,7 +136,7 @@ def scenario_text(scenario: Mapping[str, Any], files: Collection[str]) -> str:
             return {name: moved(each, name) for name, each in value.items() if each is not None}
         if isinstance(value, list):
             return [moved(each, key) for each in value]
-        is_file = key.rpartition(".")[2] in ("agent", "positions") and value in files
+        is_file = key.rpartition(".")[2] in ("agent", "positions", "trained") and value in files
         return f"{INPUTS}/{value}" if is_file else value
 
     return tomli_w.dumps(moved(scenario))
@@ -143,7 +151,7 @@ def write_inputs(folder: Path, scenario: Mapping[str, Any], files: Mapping[str, 
 
 def save(folder: Path, saved: Saved, tables: Mapping[str, Mapping[str, Any]] | None = None) -> None:
     tables = tables or {}
-    claim(folder, [*_OURS, *tables])
+    claim(folder, [*RESULT_FILES, *tables])
     try:
         (folder / INPUTS).mkdir()  # Of two programs that save at once, only one gets past this.
     except FileExistsError:

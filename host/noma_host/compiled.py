@@ -6,12 +6,14 @@ neither a stale entry nor one that another process is writing can be served.
 """
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from noma_host.integers import CheckedCompiler, NarrowCompiler
@@ -68,14 +70,15 @@ def digest(*functions: Function) -> str:
         parts += [v for v in _reached(function) if not callable(v) and not isinstance(v, dict)]
     # The order of a set changes from one process to the next.
     parts = [sorted(map(repr, p)) if isinstance(p, set | frozenset) else p for p in parts]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 @cache
 def _register(function: Function) -> None:
     options: dict[str, object] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     if function.__module__.startswith(USER_MODULE):
-        options |= {"error_model": "python", "pipeline_class": CheckedCompiler}
+        options |= {"error_model": "python", "boundscheck": True, "pipeline_class": CheckedCompiler}
     elif function.__qualname__.endswith(_NARROW):
         options |= {"error_model": "numpy", "pipeline_class": NarrowCompiler}
     else:

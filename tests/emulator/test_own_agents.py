@@ -1,9 +1,11 @@
 import re
 
+import numpy as np
 import pytest
 
-from noma_emulator import run
+from noma_emulator import load_result, run, trial
 from noma_emulator.check.verdict import check_agent
+from noma_emulator.trials.outcome import TrialError
 from noma_host.errors import InputError
 
 TEMPLATE = """\
@@ -69,12 +71,33 @@ def test_a_late_fault_stops_the_fleet_with_its_line_and_frame(agent, line, messa
         ("settings[0] = 1", "must not be written"),
         ("state[3] = oops", "NameError"),
         ("state[3] = (", "never closed"),
+        ("import random", "would ignore the seed"),
+        ("print(state[2])", "every device would print"),
         ("state[3] = len(dir())", "cannot be compiled"),
     ],
 )
 def test_an_agent_that_cannot_run_is_refused_with_its_line(agent, line, message):
     with pytest.raises(InputError, match=f"mine.py, line 9: .*{message}"):
         run(agent=agent(line), frames=10)
+
+
+def test_an_edit_to_a_table_that_it_loads_is_never_served_from_the_cache(agent, tmp_path, noma):
+    path = agent("return int(TABLE[1500])", "import numpy; TABLE = numpy.load('table.npy')")
+    for action in (0, 1):
+        np.save(tmp_path / "table.npy", action * (np.arange(3000) == 1500))
+        assert noma.json("run", "--agent", path, "--frames", 1)["transmissions"] == 24 * action
+
+
+def test_it_may_import_the_micropython_module(agent, micropython):
+    path = agent("return ACTION", "import micropython; ACTION = micropython.const(1)")
+    assert check_agent(path, micropython).problems == []
+
+
+def test_a_trial_whose_agent_fails_saves_the_frames_before(agent, tmp_path):
+    with pytest.raises(TrialError, match="line 9") as failure:
+        trial(agent=agent("if state[2] > 400: return 13"), virtual_boards=1, out=tmp_path / "out")
+    assert "resume" not in str(failure.value)
+    assert load_result(tmp_path / "out").frames == 400
 
 
 def test_a_missing_function_is_named(tmp_path):
@@ -102,6 +125,7 @@ def test_a_draft_with_a_floating_point_row_runs_and_is_labelled(agent):
         ("state[3] = state[2] & 0xFFFFFFFF", "integer overflow"),
         ("state[3] += 1", "(?s)integer overflow.*after about 1,100,000,000 frames"),
         ("state[3] = state[settings[0]]", "outside the row"),
+        ("state[3] = (settings[0] << 21) >> 21", "(?s)integer overflow.*slots = 1000"),
         ("return 12", "(?s)choose returned 12.*slots = 1"),
         ("state[3] = below(state, 1 << 25)", "integer overflow"),
     ],

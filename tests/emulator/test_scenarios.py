@@ -143,3 +143,24 @@ def test_measured_gains_apply_to_each_device_and_slot(write):
         batch.advance(frame + 1)
         expected = np.array([[10, 100], [1, 0.1]])[np.arange(6) // 3, batch.actions - 1]
         assert batch.gains == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "change", [{"agent": "q1"}, {"traffic": "bernoulli"}, {"powers": [1, 2, 3]}, {"levels": 2}]
+)
+def test_a_flag_on_a_saved_scenario_brings_its_own_defaults(change):
+    own = {"traffic": "alarm", "alpha": 0.3}
+    assert load_scenario(load_scenario(**own), **change) == load_scenario(**own | change)
+
+
+def test_events_and_jammers_can_be_overridden():
+    parts = {"event": [{"frame": 5, "leave": 1}] * 2, "jammer": [{"slots": 0}, {"slots": 1}]}
+    scenario = load_scenario(**parts, **{"jammer.duty": 0.5, "event2.frame": 9})
+    assert [jammer.duty for jammer in scenario.jammers] == [0.5, 0.5]
+    assert [event.frame for event in scenario.events] == [5, 9]
+
+
+@pytest.mark.parametrize("key", ["edge_snr_db", "cell_radius", "outer_radius"])
+def test_a_key_that_measured_gains_leave_without_effect_is_refused(write, key):
+    with pytest.raises(InputError, match=f"^{key} (has no effect|only scales)"):
+        load_scenario(positions=write("gain_db\n3", "gains.csv"), **{key: 0.5})

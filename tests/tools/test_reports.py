@@ -92,9 +92,14 @@ def test_a_folder_without_a_result_or_with_anothers_page_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no saved result"):
         report(tmp_path)
     run(frames=10).save(tmp_path)
-    (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(InputError, match="is kept"):
-        report(tmp_path)
+    (tmp_path / "figures").mkdir()
+    for name in ("report.html", "figures/learning.csv"):
+        (tmp_path / name).write_text("mine")
+        with pytest.raises(InputError, match="is kept"):
+            report(tmp_path)
+        assert (tmp_path / name).read_text() == "mine"
+        (tmp_path / name).unlink()
+    assert report(tmp_path) == report(tmp_path)
 
 
 def test_reproduce_makes_the_first_papers_figures_and_judges_its_claims(noma, tmp_path):

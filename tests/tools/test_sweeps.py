@@ -56,6 +56,22 @@ def test_a_point_of_the_scheduled_system_equals_its_run(tmp_path):
     assert rows[3]["mean_error"] == alone.mean_error.mean()
 
 
+def test_a_scheduled_sweep_leaves_out_a_large_table_and_keeps_a_trained_one(tmp_path):
+    vary = {"subchannels": [5, 40], "users": [20, 160]}
+    large = sweep(tmp_path / "a", scheduler="q", episodes=1, vary=vary, together=[*vary], **SMALL)
+    assert (len(large.rows()), len(large.left_out())) == (1, 1)
+    urllc.run(scheduler="q", episodes=1, frames=1).save(tmp_path / "q")
+    first = sweep(tmp_path / "b", trained=tmp_path / "q", vary={"blocklength": [100]}, **SMALL)
+    shutil.rmtree(tmp_path / "q")
+    again = sweep(tmp_path / "c", tmp_path / "b" / "scenario.toml")
+    assert again.rows()[0]["mean_error"] == first.rows()[0]["mean_error"]
+
+
+def test_a_load_that_the_files_own_size_overrules_is_refused(tmp_path):
+    with pytest.raises(InputError, match="load has no effect"):
+        make_grid({"users": 30, "cluster_cap": 9}, {"vary": {"load": "light,heavy"}})
+
+
 @pytest.mark.parametrize(
     ("key", "text", "values"),
     [
@@ -85,6 +101,10 @@ def test_keys_can_move_together():
         ({}, "nothing is varied"),
         ({"vary": {"devcies": "1,2"}}, "Did you mean 'devices'"),
         ({"vary": {"mu": "0.1,0.2"}, "agent": "aloha"}, "unknown setting 'mu'"),
+        ({"vary": {"agent": "ucb,hold:mu=0.4"}}, "unknown setting 'mu'"),
+        ({"vary": {"retry_limit": "1,5"}}, "needs traffic"),
+        ({"vary": {"cell_radius": "1,5"}}, "only scales a position file"),
+        ({"vary": {"seed": "1,5"}, "together": True}, "must list the keys"),
         ({"vary": {"devices": "4,0"}}, "at devices = 0"),
         ({"vary": {"devices": "4,4"}}, "given twice"),
         ({"vary": {"devices": "9:1"}}, "never leads"),

@@ -33,7 +33,6 @@ CELL = ("scenario", "agent", "devices", "slots", "frames", "runs", "seed", "edge
 OUTPUT = ("jobs", "json", "out", "trace")
 
 _TEXT_KEYS = ("agent", "label", "positions", "name", "out", "trace", "port", "cluster", "trained")
-_COMMAND_KEYS = (*OUTPUT, "port", "virtual_boards", "per_board", "cluster")
 
 
 def options(*names: str) -> Callable[[F], F]:
@@ -70,13 +69,15 @@ class Request:
         return None if value is None else Path(value)
 
 
-def gather(flags: Mapping[str, Any], *own_keys: str) -> Request:
+def gather(flags: Mapping[str, Any]) -> Request:
     """Combine a command's flags with its scenario file.
 
-    Keys that steer a command and not the cell, `own_keys` among them, go to `own`.
+    Keys that steer a command and not the cell go to `own`.
     """
     from noma_emulator.resolve import read_scenario
     from noma_emulator.settings import parse_assignments
+    from noma_emulator.store import RESULT_FILES
+    from noma_emulator.trials.setup import KEYS as BOARD_KEYS
 
     given = {key: value for key, value in flags.items() if value not in (None, ())}
     file = read_scenario(Path(given.pop("scenario"))) if "scenario" in given else {}
@@ -88,7 +89,13 @@ def gather(flags: Mapping[str, Any], *own_keys: str) -> Request:
     own = {
         key: table.pop(key)
         for table in (file, overrides)
-        for key in (*_COMMAND_KEYS, *own_keys)
+        for key in (*OUTPUT, "cluster", *BOARD_KEYS)
         if key in table
     }
-    return Request(file, overrides, own)
+    if not isinstance(own.get("json", False), bool):
+        raise InputError(f"json = {own['json']!r}: it must be true or false, without quotes")
+    request = Request(file, overrides, own)
+    out, trace = request.path("out"), request.path("trace")
+    if out and trace and trace.resolve() in [out.resolve() / name for name in RESULT_FILES]:
+        raise InputError(f"{trace} is a file of the saved result. Give the trace another name.")
+    return request

@@ -17,6 +17,7 @@ from noma_emulator.strict import strict_module
 from noma_host.errors import InputError
 
 _CELLS = ((4, 3), (1, 1), (2, 5), (13, 2))
+_LARGE_CELL = (1000, 3)
 _LUCK = {
     "ACKs at random": (ACKED, LOST, ACKED, LOST, NO_PACKET),
     "every packet acknowledged": (ACKED,),
@@ -43,7 +44,8 @@ class Verdict:
 
 def _setups(agent: AgentFile) -> Iterator[Case]:
     """Yield several cells, then the paper's with each setting at each end of its range."""
-    for slots, levels in _CELLS:
+    has_table = agent.state_words(agent.settings_row(*_LARGE_CELL, {})) > _LARGE_CELL[0]
+    for slots, levels in _CELLS if has_table else (*_CELLS, _LARGE_CELL):
         yield Case(slots, levels, {}, [], [])
     for name, scale, _, low, high in agent.declared.values():
         for end in {low, high}:

@@ -28,7 +28,6 @@ CHECKPOINT = "checkpoint"
 _STATE = f"{CHECKPOINT}/state.npz"
 _LOG = "faults.log"
 _PREFIX = "noma-trial-"
-_RESULT_FILES = (store.INDEX, "arrays.npz", "scenario.toml", "runs.csv", "devices.csv", "curve.csv")
 
 
 class Savable(Protocol):
@@ -129,9 +128,9 @@ class Keeper:
             return
         folder = self._made()
         if self.about:
-            for name in _RESULT_FILES:
-                (folder / name).unlink(missing_ok=True)
             shutil.rmtree(folder / store.INPUTS, ignore_errors=True)
+            for name in store.RESULT_FILES:
+                (folder / name).unlink(missing_ok=True)
         result.save(folder, kind, summary)
         self.log()
         if summary["finished"] and self._lock:

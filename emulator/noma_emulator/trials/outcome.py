@@ -58,9 +58,16 @@ class TrialError(NomaError):
 
 
 def concluded(
-    result: Any, kind: str, rig: Rig, keeper: Keeper, finished: bool, frame_rate: float
+    result: Any,
+    kind: str,
+    rig: Rig,
+    keeper: Keeper,
+    finished: bool,
+    frame_rate: float,
+    fatal: NomaError | None = None,
 ) -> Trial[Any]:
-    """Save a trial and return it, or raise it with its failure."""
+    """Save a trial and return it, or raise it with its failure. A `fatal` one bars resuming."""
+    rig.failure = fatal or rig.failure
     summary = result.summary() | {"boards": rig.health(), "faults": rig.log.entries}
     summary |= {"finished": finished, "frames_per_second": frame_rate}
     try:
@@ -70,5 +77,5 @@ def concluded(
         raise TrialError(unsaved, Trial(result, summary, None), False) from None
     trial = Trial(result, summary, keeper.folder)
     if rig.failure and not (finished and isinstance(rig.failure, StopError)):
-        raise TrialError(rig.failure, trial, kind == "trial" and not finished)
+        raise TrialError(rig.failure, trial, kind == "trial" and not finished and not fatal)
     return trial

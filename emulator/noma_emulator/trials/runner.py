@@ -156,7 +156,10 @@ def conduct(
                 Glance(runs.frames, total, rig.health(), log.entries, runs.batch)
             )
         with rig.catching_signals():
-            runs.go()
+            try:
+                runs.go()
+            except InputError as error:  # A user's agent failed, in the middle of a frame.
+                return concluded(runs.result(), "trial", rig, keeper, False, 0.0, error)
             rate = (runs.frames - first) / (time.perf_counter() - began)
             if runs.frames < total:
                 runs.checkpoint()

@@ -31,12 +31,19 @@ def _name(value: Any) -> str:
 
 
 def _overridden(table: Table, changes: Table) -> Table:
-    """Apply changes. One to a preset also drops the settings for which the preset stands."""
+    """Apply changes. One to a preset also drops the values that the old preset gave."""
     dropped: set[str] = set()
+    defaults = {key: field.default for key, field in Scenario.model_fields.items()}
     for preset, keys in _SET_BY.items():
-        before = table.get(preset, Scenario.model_fields[preset].default)
+        before = table.get(preset, defaults[preset])
         if _name(changes.get(preset, before)) != _name(before):
-            dropped |= keys
+            old = defaults | _with_presets({k: v for k, v in table.items() if k not in keys})
+            own = {key for key in keys if table.get(key, old[key]) != old[key]}
+            if own == keys and not keys & changes.keys():
+                raise InputError(
+                    f"{preset} has no effect: the file sets {' and '.join(sorted(own))}"
+                )
+            dropped |= keys - own
     was = _name(table.get("scheduler"))
     if "scheduler" in table and (_name(changes.get("scheduler", was)) == DEEP) != (was == DEEP):
         dropped.add("epsilon_decay")  # Its default differs between the network and the tables.

@@ -83,8 +83,6 @@ class Result:
         claim(folder)
         if self.weights.size:
             store.write_text(folder / NAME, trained_text(self.scenario, self.weights))
-        if self.files:
-            summary = summary | {"scenario": self.scenario | {"trained": f"{store.INPUTS}/{NAME}"}}
         store.save(folder, store.Saved(kind, summary, arrays_of(self), self.files), self._tables())
 
 
@@ -105,7 +103,8 @@ def load_result(folder: str | Path) -> Result:
     if not saved.kind.startswith(KIND):
         raise InputError(f"{folder} holds a result of `noma {saved.kind}`, not of `noma {KIND}`")
     try:
-        scenario = saved.summary["scenario"] | ({"trained": NAME} if saved.files else {})
-        return Result(scenario, saved.files, saved.summary["frames"], **saved.arrays)
+        return Result(
+            saved.summary["scenario"], saved.files, saved.summary["frames"], **saved.arrays
+        )
     except (KeyError, TypeError) as error:
         raise InputError(f"the result in {folder} is damaged: {error}") from None

@@ -10,6 +10,7 @@ from pydantic import Field, InstanceOf, model_validator
 from noma_emulator.settings import ANY_CASE, Real, Seed, Settings, Share, Table, Whole
 from noma_emulator.urllc.trained import NAME, Trained
 from noma_host.channel import from_db
+from noma_host.errors import TooLargeError
 from noma_host.urllc.cell import DEEP, LEARNERS, MAX_USERS, MIN_CLUSTER, TABLES, Cell, Learning
 
 MAX_WEIGHTS = 10_000_000
@@ -95,7 +96,7 @@ class Scenario(Settings):
         if self.inner_radius_m > self.outer_radius_m:
             raise ValueError("inner_radius_m must not be above outer_radius_m")
         if self.weight_count() > MAX_WEIGHTS:
-            raise ValueError(
+            raise TooLargeError(
                 f"{self.scheduler} would need more than the limit of {MAX_WEIGHTS:,} values for "
                 "this cell. Use fewer sub-channels, or greedy."
             )

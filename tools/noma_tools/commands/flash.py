@@ -51,7 +51,7 @@ def command(
     done: list[Flashed] = []
     errors: list[NomaError] = []
     if folder:
-        done.append(flash_folder(folder, agents, library, arch, consent))
+        done.append(flash_folder(folder, agents, library, arch and arch.lower(), consent))
     for port in () if folder else ports or chosen_ports("Flash", yes):
         try:
             with progress_bar(f"flashing {port}") as progress:

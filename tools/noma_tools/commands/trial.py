@@ -35,7 +35,7 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
     from noma_emulator.trials.setup import KEYS
     from noma_tools.boards.choosing import chosen_ports
 
-    request = gather(flags, *KEYS)
+    request = gather(flags)
     checked_jobs(request.own.get("jobs"))
     out, boards = request.path("out"), {key: request.own.get(key) for key in KEYS}
     if resume and out and Path(resume).resolve() != out.resolve():
@@ -57,3 +57,7 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
             print_summary,
             bool(request.own.get("json")),
         )
+    if keeper.folder and not is_new and (keeper.folder / "report.html").exists():
+        from noma_tools.reports import report
+
+        report(keeper.folder)  # It was drawn from the results so far.

@@ -44,7 +44,7 @@ def command(**flags: Any) -> None:
     from noma_emulator.urllc.result import claim
     from noma_tools.terminal import print_json, progress_bar
 
-    request = gather(flags, *KEYS)
+    request = gather(flags)
     scenario = resolve(request.file, request.overrides)
     if out := request.path("out"):
         claim(out)

@@ -6,6 +6,7 @@ from typing import Any
 
 from noma_emulator import store, urllc
 from noma_emulator.result import load_result
+from noma_host.errors import InputError
 from noma_tools.reports.links import link_sections
 from noma_tools.reports.page import Section, write_page
 from noma_tools.reports.runs import run_sections
@@ -32,6 +33,10 @@ def report(folder: str | Path) -> Path:
         again = _again("sweep", sweep.index["scenario"], sweep.index["files"])
         return write_page(folder, title, subtitle, [*sweep_sections(sweep), again])
 
+    if not (folder / store.INDEX).exists() and (inner := sorted(folder.glob(f"*/{table.INDEX}"))):
+        raise InputError(
+            f"{folder} holds sweeps in folders of their own. Name one: {inner[0].parent}"
+        )
     summary = store.read_index(folder / store.INDEX)
     scenario = summary.get("scenario", {})
     if "scheduler" in scenario:

@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from noma_emulator import store
 from noma_host.errors import InputError
 
+_PAGE = "report.html"
 _MARK = '<meta name="generator" content="noma-aloha'
 _STYLE: Any = {
     "font.size": 9,
@@ -66,35 +67,54 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def _write_figure(figure: Figure, folder: Path) -> str:
-    """Write a figure as PDF, SVG and CSV, and return the SVG element."""
+def _files_of(figure: Figure) -> dict[str, bytes]:
+    """Return a figure as PDF and SVG, and its data as CSV, by their paths in a report."""
+    pdf, svg = io.BytesIO(), io.BytesIO()
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": figure.name}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
         canvas = matplotlib.figure.Figure(figsize=(5.4, 3.3), layout="constrained")
         figure.draw(canvas.add_subplot())
-        with store.replacing(folder / f"{figure.name}.pdf") as file:
-            canvas.savefig(file, format="pdf", metadata={"CreationDate": None})
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         canvas.set_layout_engine("none")
-        svg = io.StringIO()
         canvas.savefig(
             svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
-    store.write_text(folder / f"{figure.name}.svg", svg.getvalue())
-    store.write_text(folder / f"{figure.name}.csv", store.csv_text(figure.data))
-    element = svg.getvalue()[svg.getvalue().index("<svg") :]
-    return re.sub(r'<g id="[^"]*"', "<g", element)  # These ids would repeat in the page.
+    contents = {
+        "pdf": pdf.getvalue(),
+        "svg": svg.getvalue(),
+        "csv": store.csv_text(figure.data).encode(),
+    }
+    return {f"figures/{figure.name}.{kind}": content for kind, content in contents.items()}
+
+
+def _element(svg: bytes) -> str:
+    """Return an SVG file as an element, without the ids that would repeat in a page."""
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index(b"<svg") :].decode())
+
+
+def _refuse_others_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Only an earlier page of ours, and the files that it links to, may be replaced."""
+    page = folder / _PAGE
+    earlier = page.read_bytes() if page.exists() else b""
+    for name, content in files.items():
+        sign = _MARK if name == _PAGE else f'<a href="{name}">'
+        is_ours = _MARK.encode() in earlier and sign.encode() in earlier
+        if (path := folder / name).exists() and not is_ours and path.read_bytes() != content:
+            raise InputError(f"{path} is not of an earlier report, and is kept. Move it first.")
 
 
 def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Section]) -> Path:
     """Write a report, in place of an earlier one of ours, and return its path."""
-    path = folder / "report.html"
-    if path.exists() and _MARK.encode() not in path.read_bytes():
-        raise InputError(f"{path} was not made by noma, and is kept. Move it, then try again.")
-    (folder / "figures").mkdir(exist_ok=True)
     figures = [figure for section in sections for figure in section.figures]
-    drawn = {figure.name: _write_figure(figure, folder / "figures") for figure in figures}
+    files = {name: content for each in figures for name, content in _files_of(each).items()}
+    drawn = {each.name: _element(files[f"figures/{each.name}.svg"]) for each in figures}
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     about = {"title": title, "subtitle": subtitle, "version": store.package_version()}
-    store.write_text(path, template.render(sections=sections, drawn=drawn, **about))
-    return path
+    files = {_PAGE: template.render(sections=sections, drawn=drawn, **about).encode()} | files
+    _refuse_others_files(folder, files)
+    (folder / "figures").mkdir(exist_ok=True)
+    for name, content in files.items():
+        with store.replacing(folder / name) as file:
+            file.write(content)
+    return folder / _PAGE

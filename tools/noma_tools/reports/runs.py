@@ -76,8 +76,12 @@ def run_sections(result: Result, summary: Mapping[str, Any]) -> list[Section]:
     notes = [
         f"{name} has a floating-point row: it is not fit for a board." for name in result.drafts
     ]
-    if result.frames < result.scenario["frames"]:
-        notes.append(f"This ended after {result.frames:,} of {result.scenario['frames']:,} frames.")
+    if not summary.get("finished", True):
+        planned = result.scenario
+        notes.append(
+            f"This trial is unfinished. It has {len(result.delivered):,} of {planned['runs']:,} "
+            f"runs, with {result.frames:,} of {planned['frames']:,} frames."
+        )
     best, levels = ceiling(result), {}
     if best.any():
         levels["ceiling"] = float(best.mean())

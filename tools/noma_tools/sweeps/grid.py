@@ -16,7 +16,7 @@ from noma_tools.sweeps.values import MAX_POINTS, values_of
 
 LABEL = "label"
 _OWN_SETTINGS = re.compile(r":(?=\w+=)")
-_NOT_SETTINGS = {"name", "group", "groups", "event", "events", "jammer", "jammers", "retry_limit"}
+_NOT_SETTINGS = {"name", "group", "groups", "event", "events", "jammer", "jammers"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,10 @@ def _axes(vary: dict[str, list[Any]], together: Any) -> list[list[Step]]:
     sets = together if isinstance(together, list) else [together]
     if len(sets) > 1 and all(isinstance(each, str) and "," not in each for each in sets):
         sets = [sets]
+    if not all(isinstance(each, str | list) for each in sets):
+        raise InputError(
+            'together must list the keys that move in step, as in ["slots", "devices"]'
+        )
     tied = [[normal_key(str(k)) for k in (s.split(",") if isinstance(s, str) else s)] for s in sets]
     named = [key for keys in tied for key in keys]
     for key in named:
@@ -105,10 +109,8 @@ def _used_keys(scenario: Any) -> set[str]:
     return {key for part in (table, *table.get("group", ())) for key in part}
 
 
-def make_grid(
-    file: Mapping[str, Any], flags: Mapping[str, Any], spare: Collection[str] = ()
-) -> Grid:
-    """Return the points of a sweep. A setting must have an effect on at least one, unless `spare`.
+def make_grid(file: Mapping[str, Any], flags: Mapping[str, Any]) -> Grid:
+    """Return the points of a sweep. A setting must have an effect on at least one.
 
     Both tables may have `vary`, `together` and `variant`. The file's `override` acts like flags.
     """
@@ -147,10 +149,16 @@ def make_grid(
         place = {key: value for columns, _ in steps for key, value in columns.items()}
         settings.append(fixed | {key: value for _, own in steps for key, value in own.items()})
         points.append(_point(system, base, place, settings[-1], keys))
-    used = _NOT_SETTINGS.union(spare, *(_used_keys(p.scenario) for p in points if p.scenario))
-    for key in sorted(keys - used):  # Resolving without it as a spare raises the right error.
-        index = next(i for i, each in enumerate(settings) if key in each or key in base)
-        _point(system, base, {}, settings[index], keys - {key})
+    # A key must matter at some point, and a variant's own at one of that variant's.
+    scopes: list[tuple[Table, Collection[str]]] = [({}, keys), *(axes[0] if variants else ())]
+    for place, own in scopes:
+        inside = [
+            i for i, p in enumerate(points) if place.items() <= p.place.items() and p.scenario
+        ]
+        used = _NOT_SETTINGS.union(*(_used_keys(points[i].scenario) for i in inside))
+        for key in sorted({*own} - used):  # Resolving with it no longer spare raises the error.
+            for index in [i for i in inside if key in settings[i] or key in base][:1]:
+                _point(system, base, place, settings[index], keys - {key})
 
     table = base | {"override": fixed, "vary": vary, "together": together, "variant": variants}
     series = LABEL if variants else compared if compared in vary else None

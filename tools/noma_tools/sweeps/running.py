@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from noma_emulator import store
 from noma_emulator.plan import checked_jobs
 from noma_emulator.resolve import read_scenario
+from noma_emulator.urllc import trained
 from noma_emulator.workers import Progress
 from noma_host.errors import InputError, NomaError, TooLargeError
 from noma_tools.sweeps.grid import Grid, Point, make_grid
@@ -54,13 +55,14 @@ def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> No
     raise InputError(f"{folder} holds points that were made with {reason}. Choose another folder.")
 
 
-def _by_file_name(value: Any, files: dict[str, str]) -> Any:
+def _by_file_name(value: Any, files: dict[str, str], key: str = "") -> Any:
     if isinstance(value, dict):
-        return {key: _by_file_name(each, files) for key, each in value.items()}
+        return {name: _by_file_name(each, files, name) for name, each in value.items()}
     if isinstance(value, list):
-        return [_by_file_name(each, files) for each in value]
+        return [_by_file_name(each, files, key) for each in value]
     if isinstance(value, str | Path):
-        return Path(value).name if Path(value).name in files else str(value)
+        name = trained.NAME if key == "trained" else Path(value).name
+        return name if name in files else str(value)
     return value
 
 

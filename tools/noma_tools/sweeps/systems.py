@@ -9,7 +9,7 @@ import numpy as np
 from noma_emulator import resolve, urllc
 from noma_emulator.measures import ci95
 from noma_emulator.plan import plan
-from noma_emulator.scenario import Cell, Group
+from noma_emulator.scenario import Cell, Event, Group, Jammer
 from noma_emulator.workers import Progress
 
 Record = dict[str, Any]
@@ -97,7 +97,7 @@ ALOHA = System(
     name="aloha",
     compared="agent",
     metrics=("throughput", "users_per_slot"),
-    whole_keys=_whole_keys(Cell, Group),
+    whole_keys=_whole_keys(Cell, Group, Event, Jammer),
     resolve=resolve.resolve,
     check_size=lambda scenario: plan(scenario, 1),
     run_all=_run_aloha,
@@ -115,9 +115,7 @@ URLLC = System(
 )
 SYSTEMS = {system.name: system for system in (ALOHA, URLLC)}
 
-_ONLY_SCHEDULED = {"scheduler", "load", "blocklength", "subchannels", "cluster_cap", "trained"}
-
 
 def system_of(keys: Collection[str]) -> System:
     """Return the system that a sweep with these keys is about."""
-    return URLLC if "agent" not in keys and _ONLY_SCHEDULED.intersection(keys) else ALOHA
+    return URLLC if "agent" not in keys and resolve.SCHEDULED_KEYS.intersection(keys) else ALOHA

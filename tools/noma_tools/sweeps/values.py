@@ -59,4 +59,4 @@ def values_of(key: str, given: Any, whole: bool) -> list[Any]:
             values.append(value_of(key, item))
     if not values:
         raise InputError(f"vary {key}: give at least one value")
-    return values
+    return [int(v) if whole and isinstance(v, float) and v.is_integer() else v for v in values]
