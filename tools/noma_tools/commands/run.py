@@ -65,6 +65,6 @@ def _demo() -> None:
     out.print(f"The paper's cell: {cell_text(summaries[0])}\n", style="bold")
     out.print(side_by_side(_DEMO_AGENTS, summaries, "agent"))
     out.print(
-        "\nq1, q2 and ucb are the paper's. hold seeks throughput, and share serves many devices."
+        "\nq1, q2 and ucb are the paper's. hold seeks throughput, and share fairness."
         "\nNext, try: noma run --agent hold --devices 6000 --slots 1000"
     )
