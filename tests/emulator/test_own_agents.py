@@ -140,6 +140,7 @@ def test_check_names_the_line_at_fault(agent, line, message):
     "line",
     [
         "state[3] = 0 if state[3] == 77_777 else state[3] + 1",
+        "state[state[3] >> 20 | 3] = state[3] + 1 if state[3] != 50 * 60 else 0",
         "state[3] = min(state[3] + 1, 32767); state[3] = state[3] + state[3] * state[3] % 1",
     ],
 )

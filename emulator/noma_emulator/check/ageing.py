@@ -14,6 +14,7 @@ from noma_emulator.agents import AgentFile
 from noma_emulator.strict import StrictRow
 
 _WATCHED_FRAMES = 48
+_PATIENT_FRAMES = 70_000
 _GENERATOR_WORDS = 2
 
 
@@ -24,12 +25,17 @@ def _limits(agent: AgentFile, settings: Sequence[int]) -> list[int]:
     return sorted({abs(v) for v in values if isinstance(v, int) and abs(v) <= 1 << 30})
 
 
-def _counters(state: StrictRow, words: Sequence[int], play: Callable[[], object]) -> list[int]:
+def _counters(
+    state: StrictRow,
+    words: Sequence[int],
+    play: Callable[[], object],
+    frames: int = _WATCHED_FRAMES,
+) -> list[int]:
     history = []
-    for _ in range(_WATCHED_FRAMES + 1):
+    for _ in range(frames + 1):
         play()
         history.append([abs(state[word]) for word in words])
-    middle = _WATCHED_FRAMES // 2
+    middle = frames // 2
     return [
         word
         for word, sizes in zip(words, zip(*history, strict=True), strict=True)
@@ -44,14 +50,18 @@ def aged(
     settings: Sequence[int],
     frames: int,
     play: Callable[[], object],
+    patient: bool,
 ) -> Iterator[int]:
     """Age a row that has lived `frames`, and yield each age before it is played from.
 
-    `play` plays one frame on the row.
+    `play` plays one frame on the row. If `patient`, a word must grow for long to be a counter,
+    which a field of a packed word does not.
     """
     limits = _limits(agent, settings)
     counters = _counters(state, range(_GENERATOR_WORDS, len(state)), play)
-    age = Fraction(frames)
+    if patient:
+        counters = _counters(state, counters, play, _PATIENT_FRAMES)
+    age = Fraction(frames + patient * _PATIENT_FRAMES)
     while counters:
         sizes = [abs(state[word]) for word in counters]
         factor = min(Fraction(min(n for n in limits if n >= size) - 1, size) for size in sizes)

@@ -52,11 +52,11 @@ def _setups(agent: AgentFile) -> Iterator[Case]:
             yield Case(*_CELLS[0], {name: end if scale == 1 else end / scale}, [], [])
 
 
-def _live(agent: AgentFile, setup: Case, luck: str) -> list[Case]:
+def _live(agent: AgentFile, setup: Case, luck: str, patient: bool = False) -> list[Case]:
     """Live one whole life under a board's rules. Return its start and its end, to be replayed."""
     module, dice = strict_module(agent), random.Random(0)
     settings = agent.settings_row(setup.slots, setup.levels, setup.values)
-    when = "within the first frames"
+    when, age = f"within {_FRAMES} frames", 0
     try:
         state = fresh_state(agent, module, settings)
         rows = [list(state.words)]
@@ -66,10 +66,13 @@ def _live(agent: AgentFile, setup: Case, luck: str) -> list[Case]:
 
         for _ in range(_FRAMES):
             play()
-        for age in aged(agent, state, settings, _FRAMES, play):
+        when = f"after more than {_FRAMES} frames"
+        for age in aged(agent, state, settings, _FRAMES, play, patient):
             when = f"after about {float(f'{age:.2g}'):,.0f} frames"
         rows.append(list(state.words))
     except InputError as error:
+        if age and not patient:  # Make sure that the winding itself is not to blame.
+            return _live(agent, setup, luck, patient=True)
         values = {"slots": setup.slots, "levels": setup.levels} | setup.values
         given = ", ".join(f"{name} = {value:g}" for name, value in values.items())
         raise InputError(f"{error}\nThis happens {when}, with {luck}, and {given}.") from None
