@@ -67,3 +67,9 @@ def test_it_recovers_when_half_the_devices_are_replaced():
 
 def test_its_state_fits_64_bytes_in_the_largest_cell():
     assert len(Agent("share", slots=15_625, levels=64).state) <= 16
+
+
+def test_in_a_noisy_cell_it_delivers_within_a_percent_of_an_aloha_that_never_backs_off():
+    cell = {"traffic": "bernoulli", "devices": 20, "arrival_rate": 0.015, "edge_snr_db": -5}
+    persistent = result("aloha", p=1, runs=32, **cell).delivered.sum()
+    assert result(runs=32, **cell).delivered.sum() > 0.99 * persistent

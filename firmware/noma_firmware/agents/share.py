@@ -10,8 +10,9 @@ state:  2       the phase: the frame of the cycle, 0..108
         5       balance: its ACKs above what the target asks for, -700..18
         6       pace: its recent ACKs, which fade with each cycle, 0..281
         7       height: the band that it aims at, 0..3
-        8, 9    backoff when served, and when in need: -log2 of the chance to probe, -2..10
-        10      the frames of backlog for which it stays sporadic, 0..4096
+        8, 9    backoff when served, and when in need: -log2 of the chance to probe, -2..10.
+                While sporadic, word 8 is its strength: how easily it gets through, 0..1
+        10      the frames of backlog for which it stays sporadic, 0..9083
         11..15  a seat for each of the first five phases, or 0: 1024 * its action, plus how
                 far the trust in it is below 1023, in 32nds of an ACK
 """
@@ -37,6 +38,7 @@ _BALANCE = const(5)
 _PACE = const(6)
 _HEIGHT = const(7)
 _SERVED_BACKOFF = const(8)
+_STRENGTH = const(8)
 _NEEDY_BACKOFF = const(9)
 _SPORADIC = const(10)
 _SEATS = const(11)
@@ -87,17 +89,29 @@ _SERVED_SPREAD_Q4 = const(13)
 _NEEDY_AIM = const(1060)
 _NEEDY_SPREAD_Q4 = const(29)
 
-_SPORADIC_PER_WAIT = const(32)
-_SPORADIC_MOST = const(4096)
-_SPORADIC_PACE_GAIN = const(10)
-_SPORADIC_ODDS_Q18 = const(65536)
-_SPORADIC_AIM = const(-400)
+_SPORADIC_FIRST = const(182)
+_SPORADIC_PER_WAIT = const(67)
+_SPORADIC_MOST = const(9083)
+_SPORADIC_PACE_GAIN = const(4)
+_SPORADIC_PACE_LOST_Q10 = const(15)
+_WAITING_PACE_FADE_Q10 = const(12)
+_BACKLOG_PACE_FADE_Q10 = const(5)
+_SPORADIC_ODDS_Q18 = const(52000)
+_SPORADIC_AIM = const(2538)
 _SPORADIC_SPREAD = const(3)
-_SPORADIC_BACKOFF_LOST = const(2150)
-_SPORADIC_BACKOFF_LEAST_STEP = const(100)
+_SPORADIC_BACKOFF_KNEE = const(-740)
+_SPORADIC_BACKOFF_LOST = const(1338)
+_SPORADIC_BACKOFF_LEAST_STEP = const(259)
 _SPORADIC_HEIGHT_WON = const(-1150)
-_SPORADIC_HEIGHT_LOST = const(3700)
-_SPORADIC_HEIGHT_LOST_PER_BAND = const(-1850)
+_SPORADIC_HEIGHT_LOST = const(3535)
+_SPORADIC_HEIGHT_LOST_PER_BAND = const(-519)
+
+_STRENGTH_FIRST = const(1502)
+_STRENGTH_WON_TOP_Q8 = const(3)
+_STRENGTH_WON_BELOW_Q8 = const(170)
+_STRENGTH_LOST_Q12 = const(100)
+_STRENGTH_AIM_Q4 = const(-24)
+_STRENGTH_BACKOFF_Q4 = const(14)
 
 
 def state_words(settings: "Row") -> int:
@@ -116,8 +130,10 @@ def wait(state: "Row", settings: "Row") -> None:
     if not state[_SPORADIC]:
         state[_NEEDY_BACKOFF] = _BACKOFF_LEAST
         state[_PACE] = 0
+        state[_STRENGTH] = _STRENGTH_FIRST
+        state[_SPORADIC] = _SPORADIC_FIRST
     state[_SPORADIC] = min(state[_SPORADIC] + _SPORADIC_PER_WAIT, _SPORADIC_MOST)
-    _next_phase(state, settings)
+    _next_phase(state, settings, _WAITING_PACE_FADE_Q10)
 
 
 def choose(state: "Row", settings: "Row") -> int:
@@ -140,6 +156,7 @@ def choose(state: "Row", settings: "Row") -> int:
             noise = (bits & (_ONE - 1)) - (_ONE >> 1)
             if sporadic:
                 aim = _SPORADIC_AIM + noise * _SPORADIC_SPREAD
+                aim += state[_STRENGTH] * _STRENGTH_AIM_Q4 >> 4
             elif needy:
                 aim = _NEEDY_AIM + (noise * _NEEDY_SPREAD_Q4 >> 4)
             else:
@@ -165,7 +182,7 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
         state[_PACE] = min(state[_PACE] + ack * _ONE, _PACE_FIRST)
         state[_ACTION] = action * ack
     state[_SPORADIC] = max(state[_SPORADIC] - 1, 0)
-    _next_phase(state, settings)
+    _next_phase(state, settings, _BACKLOG_PACE_FADE_Q10)
 
 
 def _standing(state: "Row") -> int:
@@ -176,7 +193,7 @@ def _is_needy(state: "Row") -> bool:
     return state[_SEAT_COUNT] == 0 or _standing(state) < _NEEDY_BELOW
 
 
-def _next_phase(state: "Row", settings: "Row") -> None:
+def _next_phase(state: "Row", settings: "Row", fade_q10: int) -> None:
     """Without a seat, a device skips the phases that can hold none, and so shifts its cycle."""
     phase = state[_PHASE] + 1
     due_q15 = phase * settings[_TARGET_Q15]
@@ -185,7 +202,8 @@ def _next_phase(state: "Row", settings: "Row") -> None:
         phase = 0
         if not state[_SPORADIC]:
             state[_BALANCE] = max(state[_BALANCE] - (due_q15 * _DUE_Q9 >> 12), _BALANCE_LEAST)
-        state[_PACE] -= state[_PACE] * _PACE_FADE_Q10 >> 10
+            fade_q10 = _PACE_FADE_Q10
+        state[_PACE] -= state[_PACE] * fade_q10 >> 10
     state[_PHASE] = phase
 
 
@@ -227,11 +245,17 @@ def _learn_probe(state: "Row", band: int, ack: int) -> int:
 
 
 def _learn_sporadic(state: "Row", band: int, ack: int) -> int:
-    """Retry twice at once, then ever more slowly: each failure adds about a frame to the wait."""
+    """Retry at once, then ever more slowly. A strong device's failure is more likely a crowd."""
+    strength = state[_STRENGTH]
     if ack:
+        gain_q8 = _STRENGTH_WON_TOP_Q8 if band > 1 else _STRENGTH_WON_BELOW_Q8
+        state[_STRENGTH] = strength + ((_ONE - strength) * gain_q8 >> 8)
         state[_NEEDY_BACKOFF] = _BACKOFF_LEAST
         return _SPORADIC_HEIGHT_WON
     backoff = state[_NEEDY_BACKOFF]
-    backoff += _SPORADIC_BACKOFF_LOST >> max((backoff >> 12) - 1, 0)
+    halvings = max((backoff - _SPORADIC_BACKOFF_KNEE) >> 12, 0)
+    backoff += (_SPORADIC_BACKOFF_LOST + (strength * _STRENGTH_BACKOFF_Q4 >> 4)) >> halvings
+    state[_STRENGTH] = strength - (strength * _STRENGTH_LOST_Q12 >> 12 >> halvings)
+    state[_PACE] -= state[_PACE] * _SPORADIC_PACE_LOST_Q10 >> 10
     state[_NEEDY_BACKOFF] = min(backoff + _SPORADIC_BACKOFF_LEAST_STEP, _BACKOFF_MOST)
     return _SPORADIC_HEIGHT_LOST + band * _SPORADIC_HEIGHT_LOST_PER_BAND
