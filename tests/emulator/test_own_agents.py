@@ -123,7 +123,10 @@ def test_a_draft_with_a_floating_point_row_runs_and_is_labelled(agent):
         ("state[3] = [1, 2][state[2] & 1]", "allocates memory for a list"),
         ("state[3] = (state[2] * state[2]) & 255", "integer overflow"),
         ("state[3] = state[2] & 0xFFFFFFFF", "integer overflow"),
-        ("state[3] += 1", "(?s)integer overflow.*after about 1,100,000,000 frames"),
+        (
+            "state[3] += 1",
+            "(?s)integer overflow.*after about 1,300,000,000 frames",
+        ),  # 4 frames in 5
         ("state[3] = state[settings[0]]", "outside the row"),
         ("state[3] = (settings[0] << 21) >> 21", "(?s)integer overflow.*slots = 1000"),
         ("return 12", "(?s)choose returned 12.*slots = 1"),
@@ -140,6 +143,7 @@ def test_check_names_the_line_at_fault(agent, line, message):
     "line",
     [
         "state[3] = 0 if state[3] == 77_777 else state[3] + 1",
+        "state[3] = (state[3] + 1) % 110",
         "state[state[3] >> 20 | 3] = state[3] + 1 if state[3] != 50 * 60 else 0",
         "state[3] = min(state[3] + 1, 32767); state[3] = state[3] + state[3] * state[3] % 1",
     ],

@@ -31,8 +31,8 @@ def _counters(
     play: Callable[[], object],
     frames: int = _WATCHED_FRAMES,
 ) -> list[int]:
-    history = []
-    for _ in range(frames + 1):
+    history = [[abs(state[word]) for word in words]]
+    for _ in range(frames):
         play()
         history.append([abs(state[word]) for word in words])
     middle = frames // 2
