@@ -7,7 +7,8 @@ from functools import cache
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from noma_emulator.agents import AgentFile, execute
+from noma_emulator.agents import AgentFile
+from noma_emulator.loader import execute
 from noma_firmware.rows import action_count
 
 SMALL_INTS = range(-(1 << 30), 1 << 30)

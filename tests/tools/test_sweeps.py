@@ -129,7 +129,7 @@ def test_a_point_that_is_too_large_is_reported_and_the_rest_go_on(noma, tmp_path
 
 
 def test_after_a_kill_it_resumes_with_nothing_lost_or_computed_twice(noma, tmp_path):
-    arguments = "sweep", "--vary", "seed=1:30", "--runs", 40, "--out"
+    arguments = "sweep", "--vary", "seed=1:30", "--runs", 120, "--out"
     with subprocess.Popen(noma.command(*arguments, "out"), cwd=tmp_path) as process:
         wait_for_a_point(tmp_path / "out", process)
         process.kill()
@@ -172,7 +172,7 @@ def test_it_grows_but_refuses_another_scenario_or_another_version_of_an_agent(tm
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(noma, tmp_path):
     shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path)
-    arguments = "sweep", "--vary", "agent=my_agent.py,ucb", "--vary", "seed=1:12", "--runs", 40
+    arguments = "sweep", "--vary", "agent=my_agent.py,ucb", "--vary", "seed=1:12", "--runs", 120
     shape = {
         "n_workers": 2,
         "threads_per_worker": 1,
