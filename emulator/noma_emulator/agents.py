@@ -15,6 +15,7 @@ from noma_emulator.loader import load, parse
 from noma_emulator.settings import parse_value, read_text
 from noma_firmware import agents as built_in
 from noma_firmware.agent import scaled, settings_row
+from noma_host.boards import image
 from noma_host.errors import InputError, unknown
 
 Declared = tuple[str, int, int, int, int]
@@ -55,7 +56,7 @@ class AgentFile:
 
     def sources(self) -> dict[str, str]:
         """Return its source, and that of each firmware module that it imports, by file name."""
-        own = f"noma_firmware/agents/{self.file_name}" if self.is_built_in else self.name
+        own = f"{image.AGENTS}/{self.file_name}" if self.is_built_in else self.name
         return {own: self.source} | _firmware_imports(self.source)
 
     def resolve(self, values: Mapping[str, Any]) -> dict[str, float]:
@@ -118,8 +119,8 @@ def _firmware_imports(source: str) -> dict[str, str]:
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("noma_firmware"):
             for module in (node.module, *(f"{node.module}.{each.name}" for each in node.names)):
                 name = str(module).replace(".", "/") + ".py"
-                if (path := Path(built_in.__path__[0]).parents[1] / name).is_file():
-                    sources[name] = read_text(path)
+                if name in image.sources():
+                    sources[name] = image.sources()[name]
                     sources |= _firmware_imports(sources[name])
     return sources
 
@@ -132,8 +133,7 @@ def find_agent(name: "str | Path | AgentFile") -> AgentFile:
     if text.lower().endswith(".py"):
         agent = AgentFile(Path(text).name, read_text(Path(text)))
     elif (plain := text.lower().replace("_", "-")) in built_in_names():
-        source = Path(built_in.__path__[0], plain.replace("-", "_") + ".py")
-        agent = AgentFile(plain, read_text(source))
+        agent = AgentFile(plain, image.sources()[f"{image.AGENTS}/{image.agent_module(plain)}.py"])
     else:
         beside = [f"{text}.py"] if os.path.isfile(f"{text}.py") else []
         raise unknown("agent", text, [*built_in_names(), *beside])

@@ -36,7 +36,7 @@ def checked_jobs(jobs: object) -> int:
     return int(jobs)
 
 
-def size_text(size: float) -> str:
+def _size_text(size: float) -> str:
     for unit in ("kB", "MB", "GB", "TB"):
         size /= 1000
         if size < 1000:
@@ -44,13 +44,20 @@ def size_text(size: float) -> str:
     return f"{size:,.0f} TB"
 
 
-def free_memory(needed: float) -> float:
-    """Return the bytes that are free, without asking the system if few are needed."""
-    if needed < _ALWAYS_FITS:
-        return _ALWAYS_FITS
+def jobs_that_fit(results: float, each: float, jobs: int, advice: str, mostly: str = "") -> int:
+    """Return how many jobs of `each` bytes fit beside the results, up to `jobs`. Refuse none."""
+    if results + each * jobs < _ALWAYS_FITS:
+        return jobs
     import psutil
 
-    return psutil.virtual_memory().available
+    free = psutil.virtual_memory().available
+    if results + each > free:
+        cause = f" mostly for its {mostly}," if mostly else ""
+        raise TooLargeError(
+            f"this needs {_size_text(results + each)} of memory,{cause} and {_size_text(free)} is "
+            f"free. {advice}"
+        )
+    return min(jobs, int((free - results) // each))
 
 
 def _table_bytes(scenario: Scenario, agents: bool) -> int:
@@ -83,13 +90,10 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     edges = [scenario.runs * part // count for part in range(count + 1)]
     batch = one_run * -(-scenario.runs // count)
 
-    free = free_memory(results + batch * jobs)
-    if results + batch > free:
-        mostly = "agents' tables and queues" if 2 * tables > results + batch else "devices and runs"
-        raise TooLargeError(
-            f"this needs {size_text(results + batch)} of memory, mostly for its {mostly}, and "
-            f"{size_text(free)} is free. Use fewer devices, slots or runs, or an agent whose "
-            "state does not grow with the slots, such as hold."
-        )
+    mostly = "agents' tables and queues" if 2 * tables > results + batch else "devices and runs"
+    advice = (
+        "Use fewer devices, slots or runs, or an agent whose state does not grow with the slots, "
+        "such as hold."
+    )
     batches = [range(*ends) for ends in pairwise(edges)]
-    return Plan(batches, min(jobs, int((free - results) // batch)))
+    return Plan(batches, jobs_that_fit(results, batch, jobs, advice, mostly))

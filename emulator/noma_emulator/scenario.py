@@ -1,6 +1,5 @@
 """A resolved scenario: every setting of a grant-free cell, checked, with its files read in."""
 
-import hashlib
 import json
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -18,6 +17,7 @@ from noma_emulator.settings import (
     Share,
     Table,
     Whole,
+    fingerprint_of,
     validated,
 )
 from noma_emulator.survey import Survey
@@ -268,5 +268,4 @@ class Scenario(Cell):
         return texts
 
     def fingerprint(self) -> str:
-        """Return a hash of the settings and of the files."""
-        return hashlib.sha256(json.dumps([self.as_table(), self.files()]).encode()).hexdigest()
+        return fingerprint_of(self.as_table(), self.files())

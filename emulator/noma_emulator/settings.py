@@ -1,5 +1,7 @@
 """Reads settings from TOML files and flags, and turns a refusal into one clear line."""
 
+import hashlib
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -44,6 +46,11 @@ class Settings(BaseModel):
 
 
 Model = TypeVar("Model", bound=Settings)
+
+
+def fingerprint_of(table: Table, files: Mapping[str, str]) -> str:
+    """Return a hash of a scenario's settings and of its files."""
+    return hashlib.sha256(json.dumps([table, files]).encode()).hexdigest()
 
 
 def read_text(path: Path) -> str:

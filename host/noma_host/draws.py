@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from noma_host.arrays import Keys
+from noma_host.floats import LN_2, split
 
 # Purposes, below 32. A Gaussian pair takes its own and the next.
 RADIUS = 0
@@ -36,7 +37,6 @@ ACTION = 22
 DECODE = 23
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 
 def child_key(key: Any, index: Any) -> Any:
@@ -66,13 +66,11 @@ def uniform(key: Any, frame: int, purpose: int) -> Any:
 
 def exponential(key: Any, frame: int, purpose: int) -> Any:
     """Return -ln of the uniform draw, to a relative 1e-10: the power of a Rayleigh fade."""
-    word = np.float64(uniform(key, frame, purpose)).view(np.int64)
-    exponent = (word - _SQRT_HALF_BITS) >> 52
-    mantissa = np.int64(word - (exponent << 52)).view(np.float64)
+    mantissa, exponent = split(uniform(key, frame, purpose))
     s = (mantissa - 1.0) / (mantissa + 1.0)
     t = s * s
     series = 2 + t * (2 / 3 + t * (2 / 5 + t * (2 / 7 + t * (2 / 9 + t * (2 / 11)))))
-    return -(exponent * 0.6931471805599453 + s * series)
+    return -(exponent * LN_2 + s * series)
 
 
 def complex_gaussian(key: Any, frame: int, purpose: int) -> tuple[float, float]:

@@ -114,7 +114,7 @@ def test_reproduce_makes_the_first_papers_figures_and_judges_its_claims(noma, tm
 
 
 def test_without_jax_the_second_paper_is_made_without_the_deep_learner(tmp_path, monkeypatch):
-    monkeypatch.setattr(reproduce, "find_spec", lambda name: None)
+    monkeypatch.setattr("noma_host.urllc.cell.find_spec", lambda name: None)
     path, claims = reproduce.reproduce("urllc", tmp_path, quick=True)
     assert "The deep learner is left out" in opened(path).text
     verdicts = {claim.says: claim.agrees for claim in claims}

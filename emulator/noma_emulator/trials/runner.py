@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 from noma_emulator import store
 from noma_emulator.batch import Batch
 from noma_emulator.collect import collect
+from noma_emulator.per_run import arrays_of
 from noma_emulator.plan import plan
 from noma_emulator.resolve import load_scenario
 from noma_emulator.result import Result, merged
@@ -85,8 +86,7 @@ class _Runs:
         arrays = self.batch.checkpoint()
         if self.done:
             self.done = [merged(self.done)]
-            values = ((each.name, getattr(self.done[0], each.name)) for each in fields(Result))
-            arrays |= {_DONE + name: value for name, value in values if hasattr(value, "dtype")}
+            arrays |= {_DONE + name: value for name, value in arrays_of(self.done[0]).items()}
         self.keeper.checkpoint(self.scenario, about, arrays)
 
     def go(self) -> None:

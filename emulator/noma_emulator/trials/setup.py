@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 
 from noma_emulator.settings import ONE_OR_MORE, Real, Settings, Whole, validated
 from noma_firmware.wire import MAX_PAYLOAD
-from noma_host.boards.virtual import MAX_VIRTUAL_BOARDS
 from noma_host.errors import InputError
+
+MAX_VIRTUAL_BOARDS = 64
 
 
 class Setup(Settings):

@@ -10,14 +10,13 @@ from typing import IO, Any
 import numpy as np
 
 from noma_emulator import store
-from noma_emulator.plan import checked_jobs, free_memory, size_text
+from noma_emulator.plan import checked_jobs, jobs_that_fit
 from noma_emulator.urllc.loading import load_scenario
 from noma_emulator.urllc.result import Result, merged
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.scoring import Scoring, require_extras
 from noma_emulator.urllc.trace import Trace
 from noma_emulator.workers import Progress, Tick, in_groups
-from noma_host.errors import TooLargeError
 from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE
 
 
@@ -29,13 +28,7 @@ def fitting_jobs(scenario: Scenario, jobs: int) -> int:
         one_run += scenario.training_steps * (36 + 4 * scenario.subchannels)
         one_run += 16 * scenario.batch * (2 * scenario.hidden + scenario.cell.actions)
     results = 2 * scenario.runs * (4000 + 32 * scenario.episodes * scenario.trains)
-    free = free_memory(results + one_run * jobs)
-    if results + one_run > free:
-        raise TooLargeError(
-            f"this needs {size_text(results + one_run)} of memory, and {size_text(free)} is "
-            "free. Use fewer episodes, steps or runs."
-        )
-    return min(jobs, int((free - results) // one_run))
+    return jobs_that_fit(results, one_run, jobs, "Use fewer episodes, steps or runs.")
 
 
 def simulate(scenario: Scenario, runs: range, trace: IO[str] | None, tick: Tick) -> Result:

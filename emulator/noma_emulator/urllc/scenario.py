@@ -1,13 +1,20 @@
 """A resolved scenario: every setting of a scheduled cell and of its scheduler, checked."""
 
-import hashlib
-import json
 from dataclasses import fields
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, InstanceOf, model_validator
 
-from noma_emulator.settings import ANY_CASE, Real, Seed, Settings, Share, Table, Whole
+from noma_emulator.settings import (
+    ANY_CASE,
+    Real,
+    Seed,
+    Settings,
+    Share,
+    Table,
+    Whole,
+    fingerprint_of,
+)
 from noma_emulator.urllc.trained import NAME, Trained
 from noma_host.channel import from_db
 from noma_host.errors import TooLargeError
@@ -168,5 +175,4 @@ class Scenario(Settings):
         return {NAME: self.trained.text} if self.trained else {}
 
     def fingerprint(self) -> str:
-        """Return a hash of the settings and of the files."""
-        return hashlib.sha256(json.dumps([self.as_table(), self.files()]).encode()).hexdigest()
+        return fingerprint_of(self.as_table(), self.files())

@@ -1,7 +1,6 @@
 """One run: any training, then the scored frames, a block at a time."""
 
 import time
-from importlib.util import find_spec
 
 import numpy as np
 
@@ -15,12 +14,12 @@ from noma_host.errors import InputError
 from noma_host.stages import Program, Stage
 from noma_host.urllc import schedulers
 from noma_host.urllc.block import Block
-from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE, LEARNERS
+from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE, LEARNERS, can_train_deep
 from noma_host.urllc.training import train
 
 
 def require_extras(scenario: Scenario) -> None:
-    if scenario.trains and scenario.scheduler == DEEP and not all(map(find_spec, ("jax", "optax"))):
+    if scenario.trains and scenario.scheduler == DEEP and not can_train_deep():
         raise InputError(f"training {DEEP} needs JAX and optax: pip install 'noma-aloha[deep]'")
 
 

@@ -17,8 +17,6 @@ from noma_host.boards import image
 from noma_host.boards.ports import READ_S, Port, close_port, open_port
 from noma_host.errors import InputError
 
-MAX_VIRTUAL_BOARDS = 64
-
 # Not main.py, which would outlive a killed host to wait for the next.
 _SERVE = """
 from noma_firmware.board import Board

@@ -9,12 +9,13 @@ import math
 import numpy as np
 
 from noma_host.arrays import Counts, Floats, Indices, Ints
+from noma_host.floats import LN_2
 from noma_host.stages import Stage
 from noma_host.urllc import ranking
 from noma_host.urllc.block import Block
 from noma_host.urllc.cell import MIN_CLUSTER
 from noma_host.urllc.link import dispersion
-from noma_host.urllc.special import LN_2, log_1p
+from noma_host.urllc.special import log_1p
 
 _LOUDER = 1.001
 """The least ratio of a received power to that of the member who is decoded next."""

@@ -1,6 +1,7 @@
 """The numbers that define a scheduled cell and a learner. This imports no compiler."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +21,11 @@ AWARE = ("greedy", "oma-aware", "bound")
 ORTHOGONAL = ("oma", "oma-weak", "oma-aware", "bound")
 """Under these, no user hears another."""
 SCHEDULERS = ("greedy", "random", "balanced", *LEARNERS, *ORTHOGONAL)
+
+
+def can_train_deep() -> bool:
+    """Return whether the extra that the network needs is installed."""
+    return all(map(find_spec, ("jax", "optax")))
 
 
 @dataclass(frozen=True)

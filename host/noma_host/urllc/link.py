@@ -9,7 +9,8 @@ from statistics import NormalDist
 import numpy as np
 
 from noma_host.arrays import Counts, Floats, Indices, Ints
-from noma_host.urllc.special import LN_2, gaussian_tail, log_1p
+from noma_host.floats import LN_2
+from noma_host.urllc.special import gaussian_tail, log_1p
 
 RATE_ERROR = 1e-5
 """The decoding error at which rates are stated."""

@@ -5,9 +5,8 @@ The C library's `log1p` and `erfc` take one value at a time, and would be most o
 
 import numpy as np
 
-LN_2 = 0.6931471805599453
+from noma_host.floats import LN_2, split
 
-_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _WIDEST = 37.4
 """The tail beyond this is under 1e-305, and counts as 0."""
 
@@ -27,9 +26,7 @@ _TAIL = np.array(
 
 def log_1p(x: float) -> float:
     """Return ln(1 + x), for x >= 0."""
-    word = np.float64(1.0 + x).view(np.int64)
-    exponent = (word - _SQRT_HALF_BITS) >> 52
-    mantissa = np.int64(word - (exponent << 52)).view(np.float64)
+    mantissa, exponent = split(1.0 + x)
     excess = mantissa - 1.0 if exponent else x
     s = excess / (excess + 2.0)
     t, even, odd = s * s, 0.0, 0.0

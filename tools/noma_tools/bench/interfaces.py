@@ -6,7 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from noma_emulator import urllc
-from noma_host.urllc.cell import DEEP, LEARNERS, SCHEDULERS
+from noma_host.urllc.cell import DEEP, LEARNERS, SCHEDULERS, can_train_deep
 from noma_tools.bench.timing import Bench, Measurement
 
 
@@ -48,7 +48,7 @@ def schedulers(bench: Bench) -> Iterator[Measurement]:
         if name not in LEARNERS:
             seconds = bench.seconds(partial(urllc.run, scheduler=name, frames=frames, jobs=1))
             yield Measurement(f"{name}, 20 users", 1e6 * seconds / frames, "µs a whole frame")
-        elif name != DEEP or (find_spec("jax") and find_spec("optax")):
+        elif name != DEEP or can_train_deep():
             train = partial(urllc.run, scheduler=name, frames=1, jobs=1)
             seconds = bench.seconds(partial(train, episodes=episodes), partial(train, episodes=1))
             yield Measurement(f"{name}, training {episodes} x 500 steps", seconds, "s")

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from noma_emulator.resolve import read_scenario
 from noma_emulator.workers import Progress
 from noma_host.errors import NomaError, unknown
-from noma_host.urllc.cell import DEEP
+from noma_host.urllc.cell import DEEP, can_train_deep
 from noma_tools.papers import aloha_claims, aloha_figures, urllc_claims, urllc_figures
 from noma_tools.papers.claims import Claim, claims_table
 from noma_tools.reports.page import Section, write_page
@@ -70,7 +69,7 @@ def reproduce(
     notes = [
         "This is a quick look, from few runs or little training. Its verdicts are unsure."
     ] * quick
-    if no_deep := name.lower() == "urllc" and not (find_spec("jax") and find_spec("optax")):
+    if no_deep := name.lower() == "urllc" and not can_train_deep():
         notes.append('The deep learner is left out. It needs: pip install "noma-aloha[deep]"')
     sweeps, listings = {}, {}
     files = sorted(Path(__file__).with_name(name.lower()).glob("*.toml"))
