@@ -7,7 +7,7 @@ This flashes the board twice, as bytecode and then as native code. It keeps the 
 
 import sys
 
-from noma_emulator.agents import built_in_names, find_agent
+from noma_emulator.agents.file import built_in_names, find_agent
 from noma_host.boards import image
 from noma_tools.boards.flashing import flash
 from noma_tools.boards.repl import repl_on

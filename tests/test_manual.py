@@ -11,7 +11,7 @@ import tomllib
 import pytest
 
 from noma_emulator import load_scenario, urllc
-from noma_emulator.scenario import Cell, Event, Group, Jammer
+from noma_emulator.aloha.scenario import Cell, Event, Group, Jammer
 from noma_tools.sweeps.grid import make_grid
 from tests.conftest import ROOT
 

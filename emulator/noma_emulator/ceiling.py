@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from noma_emulator.aloha.result import Result
 from noma_emulator.analysis import decode_too, interfere
-from noma_emulator.result import Result
 from noma_host import draws
 from noma_host.arrays import Floats, Ints
 from noma_host.channel import from_db
-from noma_host.compiled import kernel
+from noma_host.jit.compiled import kernel
 from noma_host.levels import PAPER_POWERS
 
 _NOBODY = -1

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from noma_emulator.batch import Batch
-from noma_emulator.collect import collect
-from noma_emulator.plan import plan
-from noma_emulator.population import READY
-from noma_emulator.resolve import load_scenario
-from noma_emulator.result import Result
+from noma_emulator.aloha.collect import collect
+from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.frame.population import READY
+from noma_emulator.aloha.loading import load_scenario
+from noma_emulator.aloha.plan import plan
+from noma_emulator.aloha.result import Result
 from noma_host.errors import InputError
 
 try:

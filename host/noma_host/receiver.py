@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.channel import from_db
 from noma_host.errors import InputError
+from noma_host.jit.prefetch import prefetch
+from noma_host.jit.stages import Program, Stage
 from noma_host.levels import PAPER_POWERS
 from noma_host.outcomes import BLOCKED, COLLISION, DECODED, OUTCOMES, TOO_WEAK
-from noma_host.prefetch import prefetch
-from noma_host.stages import Program, Stage
 
 _CACHED_BINS = 1 << 15
 _AHEAD = 32

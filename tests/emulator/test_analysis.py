@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from noma_emulator import load_scenario, run
+from noma_emulator.aloha.frame.batch import Batch
 from noma_emulator.analysis import success_probabilities
-from noma_emulator.batch import Batch
 from noma_emulator.ceiling import best_assignment, ceiling
 from noma_host.errors import TooLargeError
-from tests.float_model import POWERS, chance_of_decoding
+from tests.support.float_model import POWERS, chance_of_decoding
 
 
 @pytest.mark.parametrize("levels", [1, 3, 4])

@@ -3,8 +3,8 @@ import pytest
 from pettingzoo import test as conformance
 
 from noma_emulator import load_scenario
-from noma_emulator.batch import Batch
-from noma_emulator.collect import collect
+from noma_emulator.aloha.collect import collect
+from noma_emulator.aloha.frame.batch import Batch
 from noma_emulator.pettingzoo import parallel_env
 from noma_host.errors import InputError
 

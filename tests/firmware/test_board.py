@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from noma_emulator.agents import built_in_names
+from noma_emulator.agents.file import built_in_names
 from noma_firmware import Agent
 from noma_host.boards import image
 from noma_host.boards.remote import identify
 from noma_tools.boards.flashing import flash_folder
 
-pytest_plugins = ["tests.board_fixtures"]
+pytest_plugins = ["tests.support.board_fixtures"]
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noma_emulator.agents import built_in_names, find_agent
+from noma_emulator.agents.diagnosis import strict_step
+from noma_emulator.agents.file import built_in_names, find_agent
+from noma_emulator.agents.strict import StrictRow, strict_module
 from noma_emulator.check import replay
 from noma_emulator.check.verdict import check_agent
-from noma_emulator.diagnosis import strict_step
-from noma_emulator.strict import StrictRow, strict_module
 
 WORD = st.integers(1, 2**30 - 1)
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from noma_emulator import load_scenario
-from noma_emulator.batch import Batch
+from noma_emulator.aloha.frame.batch import Batch
 from noma_host import draws
 
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noma_host.errors import InputError
+from noma_host.jit.stages import Program
 from noma_host.receiver import Receiver, decode
-from noma_host.stages import Program
-from tests.float_model import POWERS, chance_of_decoding, meets_both_conditions
+from tests.support.float_model import POWERS, chance_of_decoding, meets_both_conditions
 
 
 @given(st.data(), st.integers(1, 3), st.integers(1, 5), st.floats(-10, 10))

@@ -18,9 +18,9 @@ from noma_host.errors import InputError, NomaError
 from noma_tools.boards.files import Folder
 from noma_tools.boards.flashing import flash, flash_folder
 from noma_tools.cli import noma as cli
-from tests.wired_board import assert_same, wait_for
+from tests.support.wired_board import assert_same, wait_for
 
-pytest_plugins = ["tests.board_fixtures"]
+pytest_plugins = ["tests.support.board_fixtures"]
 
 ROOT = Path(__file__).parents[2]
 MY_AGENT = ROOT / "examples" / "my_agent.py"

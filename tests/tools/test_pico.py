@@ -13,7 +13,7 @@ from noma_emulator.trials.granted import granted_trial
 from noma_emulator.trials.runner import trial
 from noma_tools.boards.flashing import flash
 from noma_tools.boards.repl import repl_on
-from tests.wired_board import assert_same, wait_for
+from tests.support.wired_board import assert_same, wait_for
 
 UF2 = os.environ.get("NOMA_PICO_UF2")
 MY_AGENT = Path(__file__).parents[2] / "examples" / "my_agent.py"

@@ -9,7 +9,8 @@ import distributed
 import pytest
 from scipy import stats
 
-from noma_emulator import run, store, urllc
+from noma_emulator import run, urllc
+from noma_emulator.results import store
 from noma_host.errors import InputError, NomaError
 from noma_tools.sweeps import load_sweep, sweep
 from noma_tools.sweeps.grid import make_grid

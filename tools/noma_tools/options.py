@@ -48,7 +48,7 @@ def options(*names: str) -> Callable[[F], F]:
 
 def value_of(key: str, text: Any) -> Any:
     """Return what a flag's text means for its key."""
-    from noma_emulator.settings import parse_value
+    from noma_emulator.config.settings import parse_value
 
     as_typed = not isinstance(text, str) or key.rpartition(".")[2] in _TEXT_KEYS
     return text if as_typed else parse_value(text)
@@ -74,9 +74,9 @@ def gather(flags: Mapping[str, Any]) -> Request:
 
     Keys that steer a command and not the cell go to `own`.
     """
-    from noma_emulator.resolve import read_scenario
-    from noma_emulator.settings import parse_assignments
-    from noma_emulator.store import RESULT_FILES
+    from noma_emulator.aloha.loading import read_scenario
+    from noma_emulator.config.settings import parse_assignments
+    from noma_emulator.results.store import RESULT_FILES
     from noma_emulator.trials.setup import KEYS as BOARD_KEYS
 
     given = {key: value for key, value in flags.items() if value not in (None, ())}

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
-from noma_emulator.agents import AgentFile
-from noma_emulator.strict import StrictRow
+from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.strict import StrictRow
 
 _WATCHED_FRAMES = 48
 _PATIENT_FRAMES = 70_000

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from noma_emulator.agents import AgentFile
-from noma_emulator.loader import FUNCTIONS
+from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.loader import FUNCTIONS
 
 _ALLOCATING_NODES = {
     ast.List: "a list",

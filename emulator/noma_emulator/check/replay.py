@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 import noma_firmware
-from noma_emulator.agents import AgentFile
-from noma_emulator.batch import Batch
-from noma_emulator.diagnosis import NO_PACKET, strict_frame
-from noma_emulator.population import READY, WAITING
-from noma_emulator.resolve import load_scenario
-from noma_emulator.strict import StrictRow, strict_module
+from noma_emulator.agents.diagnosis import NO_PACKET, strict_frame
+from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.strict import StrictRow, strict_module
+from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.frame.population import READY, WAITING
+from noma_emulator.aloha.loading import load_scenario
 from noma_host.errors import InputError
-from noma_host.stages import Program
+from noma_host.jit.stages import Program
 
 _COPIES = 80  # Enough devices to go through the fleet's vector loop.
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.agents import AgentFile, find_agent
+from noma_emulator.agents.diagnosis import ACKED, LOST, NO_PACKET, fresh_state, strict_frame
+from noma_emulator.agents.file import AgentFile, find_agent
+from noma_emulator.agents.strict import strict_module
 from noma_emulator.check import replay
 from noma_emulator.check.ageing import aged
 from noma_emulator.check.allocation import source_problems
 from noma_emulator.check.replay import Case
-from noma_emulator.diagnosis import ACKED, LOST, NO_PACKET, fresh_state, strict_frame
-from noma_emulator.settings import read_text
-from noma_emulator.strict import strict_module
+from noma_emulator.config.settings import read_text
 from noma_host.errors import InputError
 
 _CELLS = ((4, 3), (1, 1), (2, 5), (13, 2))

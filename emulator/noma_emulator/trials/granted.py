@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_emulator import store
+from noma_emulator.results import store
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded

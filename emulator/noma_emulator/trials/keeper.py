@@ -20,7 +20,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from noma_emulator import store
+from noma_emulator.results import store
 from noma_emulator.trials.faults import Fault, fault_text
 from noma_host.errors import InputError
 

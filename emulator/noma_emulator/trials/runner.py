@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from noma_emulator import store
-from noma_emulator.batch import Batch
-from noma_emulator.collect import collect
-from noma_emulator.per_run import arrays_of
-from noma_emulator.plan import plan
-from noma_emulator.resolve import load_scenario
-from noma_emulator.result import Result, merged
-from noma_emulator.scenario import Scenario
-from noma_emulator.trace import HEADER, Trace
+from noma_emulator.aloha.collect import collect
+from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.loading import load_scenario
+from noma_emulator.aloha.plan import plan
+from noma_emulator.aloha.result import Result, merged
+from noma_emulator.aloha.scenario import Scenario
+from noma_emulator.aloha.trace import HEADER, Trace
+from noma_emulator.results import store
+from noma_emulator.results.per_run import arrays_of
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from noma_emulator.settings import ONE_OR_MORE, Real, Settings, Whole, validated
+from noma_emulator.config.settings import ONE_OR_MORE, Real, Settings, Whole, validated
 from noma_firmware.wire import MAX_PAYLOAD
 from noma_host.errors import InputError
 

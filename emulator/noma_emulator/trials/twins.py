@@ -1,8 +1,8 @@
 """One run of a grant-free trial: a batch whose first devices are the twins of those on boards."""
 
-from noma_emulator.batch import Batch
-from noma_emulator.population import ABSENT, READY, WAITING
-from noma_emulator.scenario import Scenario
+from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.frame.population import ABSENT, READY, WAITING
+from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.trials.rig import Answers, Rig
 from noma_emulator.trials.setup import Setup
 from noma_firmware import wire

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.resolve import read_scenario
-from noma_emulator.settings import Table, normalised, validated
+from noma_emulator.aloha.loading import read_scenario
+from noma_emulator.config.settings import Table, normalised, validated
 from noma_emulator.urllc.scenario import SCHEDULERS_OF, TRAFFIC_OF, Scenario
 from noma_emulator.urllc.trained import read_trained
 from noma_host.errors import InputError, unknown

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from noma_emulator import store
-from noma_emulator.measures import window_edges, with_ci95
-from noma_emulator.per_run import PER_RUN, arrays_of, joined
+from noma_emulator.results import store
+from noma_emulator.results.measures import window_edges, with_ci95
+from noma_emulator.results.per_run import PER_RUN, arrays_of, joined
 from noma_emulator.urllc.trained import NAME, trained_text
 from noma_host.arrays import Floats, Ints
 from noma_host.errors import InputError

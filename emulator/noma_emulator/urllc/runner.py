@@ -9,14 +9,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from noma_emulator import store
-from noma_emulator.plan import checked_jobs, jobs_that_fit
+from noma_emulator.jobs.limits import checked_jobs, jobs_that_fit
+from noma_emulator.jobs.workers import Progress, Tick, in_groups
+from noma_emulator.results import store
 from noma_emulator.urllc.loading import load_scenario
 from noma_emulator.urllc.result import Result, merged
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.scoring import Scoring, require_extras
 from noma_emulator.urllc.trace import Trace
-from noma_emulator.workers import Progress, Tick, in_groups
 from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, InstanceOf, model_validator
 
-from noma_emulator.settings import (
+from noma_emulator.config.settings import (
     ANY_CASE,
     Real,
     Seed,

@@ -4,18 +4,18 @@ import time
 
 import numpy as np
 
-from noma_emulator.measures import window_edges
+from noma_emulator.jobs.workers import Tick
+from noma_emulator.results.measures import window_edges
 from noma_emulator.urllc.result import Result
 from noma_emulator.urllc.scenario import Scenario
-from noma_emulator.workers import Tick
 from noma_host import draws
 from noma_host.arrays import Floats, Ints
 from noma_host.errors import InputError
-from noma_host.stages import Program, Stage
+from noma_host.jit.stages import Program, Stage
 from noma_host.urllc import schedulers
 from noma_host.urllc.block import Block
 from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE, LEARNERS, can_train_deep
-from noma_host.urllc.training import train
+from noma_host.urllc.learning.training import train
 
 
 def require_extras(scenario: Scenario) -> None:

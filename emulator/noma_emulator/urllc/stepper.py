@@ -6,11 +6,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from noma_emulator.jobs.workers import Tick
 from noma_emulator.urllc.result import Result
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.scoring import Scoring
 from noma_emulator.urllc.trace import Trace
-from noma_emulator.workers import Tick
 from noma_host import draws
 from noma_host.arrays import Counts, Floats, Indices
 from noma_host.errors import InputError, NomaError

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from noma_emulator import store
-from noma_emulator.settings import Table, read_text
+from noma_emulator.config.settings import Table, read_text
+from noma_emulator.results import store
 from noma_host.arrays import Floats
 from noma_host.errors import InputError
 from noma_host.urllc.cell import LEARNERS

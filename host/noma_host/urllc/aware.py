@@ -10,7 +10,7 @@ import numpy as np
 
 from noma_host.arrays import Counts, Floats, Indices, Ints
 from noma_host.floats import LN_2
-from noma_host.stages import Stage
+from noma_host.jit.stages import Stage
 from noma_host.urllc import ranking
 from noma_host.urllc.block import Block
 from noma_host.urllc.cell import MIN_CLUSTER

@@ -4,7 +4,7 @@ import numpy as np
 
 from noma_host import draws
 from noma_host.arrays import Floats, Indices, Ints, Keys
-from noma_host.stages import Stage
+from noma_host.jit.stages import Stage
 from noma_host.urllc import ranking
 from noma_host.urllc.block import Block
 

@@ -14,7 +14,7 @@ from noma_firmware.packets import next_size
 from noma_host import draws
 from noma_host.arrays import Counts, Floats, Indices, Ints, Keys
 from noma_host.channel import path_gain, ring_distance
-from noma_host.stages import Program, Stage
+from noma_host.jit.stages import Program, Stage
 from noma_host.urllc import link
 from noma_host.urllc.cell import AWARE, ORTHOGONAL, Cell
 

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from noma_host.arrays import Floats
-from noma_host.stages import Stage
-from noma_host.urllc import aware, blind, tables
+from noma_host.jit.stages import Stage
+from noma_host.urllc import aware, blind
 from noma_host.urllc.block import Block
 from noma_host.urllc.cell import DEEP, Learning
-from noma_host.urllc.network import Network
-from noma_host.urllc.training import Episodes
-from noma_host.urllc.walk import Walk
+from noma_host.urllc.learning import tables
+from noma_host.urllc.learning.network import Network
+from noma_host.urllc.learning.training import Episodes
+from noma_host.urllc.learning.walk import Walk
 
 
 def fixed(name: str, block: Block, margin: float) -> list[Stage]:

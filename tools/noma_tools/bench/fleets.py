@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from noma_emulator import load_scenario, run
-from noma_emulator.agents import AgentFile, built_in_names, find_agent
+from noma_emulator.agents.file import AgentFile, built_in_names, find_agent
 from noma_tools.bench.baseline import DEVICES, numpy_ucb
 from noma_tools.bench.timing import Bench, Measurement
 

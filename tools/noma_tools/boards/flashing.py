@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.agents import AgentFile, built_in_names, find_agent
+from noma_emulator.agents.file import AgentFile, built_in_names, find_agent
 from noma_host.boards import image
 from noma_host.boards.remote import identify
 from noma_host.errors import InputError, NomaError, unknown

@@ -17,9 +17,10 @@ def command(**flags: Any) -> None:
 
     With no arguments, this compares the agents in the paper's cell.
     """
-    from noma_emulator import store
-    from noma_emulator.plan import checked_jobs, plan
-    from noma_emulator.resolve import resolve
+    from noma_emulator.aloha.loading import resolve
+    from noma_emulator.aloha.plan import plan
+    from noma_emulator.jobs.limits import checked_jobs
+    from noma_emulator.results import store
     from noma_tools.terminal import print_json, progress_bar
 
     if not any(flags.values()):
@@ -32,7 +33,7 @@ def command(**flags: Any) -> None:
     if out := request.path("out"):
         store.claim(out)
 
-    from noma_emulator.runner import run
+    from noma_emulator.aloha.runner import run
 
     with progress_bar("running") as progress:
         result = run(scenario, jobs=jobs, trace=request.path("trace"), progress=progress)
@@ -52,8 +53,8 @@ def command(**flags: Any) -> None:
 
 
 def _demo() -> None:
-    from noma_emulator.resolve import load_scenario
-    from noma_emulator.runner import run_all
+    from noma_emulator.aloha.loading import load_scenario
+    from noma_emulator.aloha.runner import run_all
     from noma_tools.summary import cell_text, side_by_side
     from noma_tools.terminal import console, progress_bar
 

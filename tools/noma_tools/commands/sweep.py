@@ -33,7 +33,7 @@ def command(vary: tuple[str, ...], together: tuple[str, ...], **flags: Any) -> N
 
     The same command resumes a sweep that was stopped.
     """
-    from noma_emulator.settings import parse_assignments
+    from noma_emulator.config.settings import parse_assignments
     from noma_tools.sweeps.grid import make_grid
     from noma_tools.sweeps.running import run_grid
     from noma_tools.terminal import print_json, progress_bar

@@ -29,8 +29,8 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
 
     The result is that of `noma run`. With no hardware, try --virtual-boards 2.
     """
-    from noma_emulator.plan import checked_jobs
-    from noma_emulator.resolve import load_scenario, resolve
+    from noma_emulator.aloha.loading import load_scenario, resolve
+    from noma_emulator.jobs.limits import checked_jobs
     from noma_emulator.trials.keeper import Keeper
     from noma_emulator.trials.setup import KEYS
     from noma_tools.boards.choosing import chosen_ports

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from noma_emulator.agents import find_agent
+from noma_emulator.agents.file import find_agent
 from noma_tools.papers.aloha_claims import BASELINES, PACKETS, PROPOSED, USERS
 from noma_tools.papers.claims import rows_at
 from noma_tools.reports.charts import trade_off_figure

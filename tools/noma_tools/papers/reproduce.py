@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.resolve import read_scenario
-from noma_emulator.workers import Progress
+from noma_emulator.aloha.loading import read_scenario
+from noma_emulator.jobs.workers import Progress
 from noma_host.errors import NomaError, unknown
 from noma_host.urllc.cell import DEEP, can_train_deep
 from noma_tools.papers import aloha_claims, aloha_figures, urllc_claims, urllc_figures

@@ -5,8 +5,8 @@ from matplotlib import colormaps, patches
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm, to_rgba
 
-from noma_emulator.measures import EMPTY, FAILED
-from noma_emulator.result import Result
+from noma_emulator.aloha.result import Result
+from noma_emulator.results.measures import EMPTY, FAILED
 from noma_tools.reports.charts import legend
 from noma_tools.reports.page import Figure
 

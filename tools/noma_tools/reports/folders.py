@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from noma_emulator import store, urllc
-from noma_emulator.result import load_result
+from noma_emulator import urllc
+from noma_emulator.aloha.result import load_result
+from noma_emulator.results import store
 from noma_host.errors import InputError
 from noma_tools.reports.links import link_sections
 from noma_tools.reports.page import Section, write_page

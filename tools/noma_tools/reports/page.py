@@ -14,7 +14,7 @@ import matplotlib
 import matplotlib.figure
 from matplotlib.axes import Axes
 
-from noma_emulator import store
+from noma_emulator.results import store
 from noma_host.errors import InputError
 
 _PAGE = "report.html"

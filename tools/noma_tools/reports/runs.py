@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from noma_emulator.aloha.result import Result
 from noma_emulator.ceiling import ceiling
-from noma_emulator.measures import delay_percentile
-from noma_emulator.result import Result
+from noma_emulator.results.measures import delay_percentile
 from noma_tools.reports import cell
 from noma_tools.reports.charts import Line, lines_figure, losses_figure, trade_off_figure
 from noma_tools.reports.page import Figure, Section, Table

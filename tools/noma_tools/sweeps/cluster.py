@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from noma_emulator import store
-from noma_emulator.agents import find_agent
-from noma_emulator.workers import Progress
+from noma_emulator.agents.file import find_agent
+from noma_emulator.jobs.workers import Progress
+from noma_emulator.results import store
 from noma_host.errors import InputError, NomaError
 from noma_tools.sweeps.systems import SYSTEMS, Record, System
 

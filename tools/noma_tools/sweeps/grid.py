@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.settings import Table, normal_key, normalised, parse_assignments
+from noma_emulator.config.settings import Table, normal_key, normalised, parse_assignments
 from noma_host.errors import InputError, TooLargeError
 from noma_tools.options import value_of
 from noma_tools.sweeps.systems import System, system_of

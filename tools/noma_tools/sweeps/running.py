@@ -9,11 +9,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noma_emulator import store
-from noma_emulator.plan import checked_jobs
-from noma_emulator.resolve import read_scenario
+from noma_emulator.aloha.loading import read_scenario
+from noma_emulator.jobs.limits import checked_jobs
+from noma_emulator.jobs.workers import Progress
+from noma_emulator.results import store
 from noma_emulator.urllc import trained
-from noma_emulator.workers import Progress
 from noma_host.errors import InputError, NomaError, TooLargeError
 from noma_tools.sweeps.grid import Grid, Point, make_grid
 from noma_tools.sweeps.systems import Record

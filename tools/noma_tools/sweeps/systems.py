@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from noma_emulator import resolve, urllc
-from noma_emulator.measures import ci95
-from noma_emulator.plan import plan
-from noma_emulator.scenario import Cell, Event, Group, Jammer
-from noma_emulator.workers import Progress
+from noma_emulator import urllc
+from noma_emulator.aloha import loading
+from noma_emulator.aloha.plan import plan
+from noma_emulator.aloha.scenario import Cell, Event, Group, Jammer
+from noma_emulator.jobs.workers import Progress
+from noma_emulator.results.measures import ci95
 
 Record = dict[str, Any]
 """What is kept of a point: `runs` (each metric for each run), `figures` (pooled), `curves`."""
@@ -77,7 +78,7 @@ def _record_urllc(result: Any) -> Record:
 
 
 def _run_aloha(*arguments: Any) -> Any:
-    from noma_emulator.runner import run_all
+    from noma_emulator.aloha.runner import run_all
 
     return run_all(*arguments)
 
@@ -98,7 +99,7 @@ ALOHA = System(
     compared="agent",
     metrics=("throughput", "users_per_slot"),
     whole_keys=_whole_keys(Cell, Group, Event, Jammer),
-    resolve=resolve.resolve,
+    resolve=loading.resolve,
     check_size=lambda scenario: plan(scenario, 1),
     run_all=_run_aloha,
     record=_record_aloha,
@@ -118,4 +119,4 @@ SYSTEMS = {system.name: system for system in (ALOHA, URLLC)}
 
 def system_of(keys: Collection[str]) -> System:
     """Return the system that a sweep with these keys is about."""
-    return URLLC if "agent" not in keys and resolve.SCHEDULED_KEYS.intersection(keys) else ALOHA
+    return URLLC if "agent" not in keys and loading.SCHEDULED_KEYS.intersection(keys) else ALOHA

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from noma_emulator import store
-from noma_emulator.measures import with_ci95
+from noma_emulator.results import store
+from noma_emulator.results.measures import with_ci95
 from noma_tools.sweeps.grid import LABEL
 from noma_tools.sweeps.systems import SYSTEMS, Record, System
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_emulator.settings import parse_value
+from noma_emulator.config.settings import parse_value
 from noma_host.errors import InputError
 from noma_tools.options import value_of
 

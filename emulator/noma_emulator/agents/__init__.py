@@ -1,0 +1,1 @@
+"""An agent's file: finding it, loading it, and naming the line at fault."""

@@ -1,0 +1,131 @@
+"""Runs an agent under CPython with a board's rules, so that a fault raises at its own line."""
+
+import ast
+import builtins
+from collections.abc import Iterable, Sequence
+from functools import cache
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.loader import execute
+from noma_firmware.rows import action_count
+
+SMALL_INTS = range(-(1 << 30), 1 << 30)
+
+
+class RuleError(Exception):
+    """An agent broke a rule. The text says which, in plain words."""
+
+
+class StrictRow:
+    """A row that takes no negative or stray index, and holds only small integers."""
+
+    def __init__(self, name: str, words: Iterable[Any], row_type: str = "i") -> None:
+        self.name, self.words, self.row_type = name, list(words), row_type
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def _check(self, index: Any) -> int:
+        if not isinstance(index, int):
+            raise RuleError(f"{self.name} is indexed by a {type(index).__name__}, not an integer")
+        if not 0 <= index < len(self.words):
+            raise RuleError(
+                f"{self.name}[{index}] is outside the row, whose words are 0 to {len(self) - 1}"
+            )
+        return index
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.words[self._check(index)]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if self.name == "settings":
+            raise RuleError("settings are shared by all devices, and must not be written")
+        if self.row_type == "d":
+            value = float(value)
+        elif not isinstance(value, int):
+            raise RuleError(
+                f"a {type(value).__name__} is stored in the state row, which holds integers. Use "
+                'fixed point, or set ROW_TYPE = "d" for a draft that runs only on a desktop.'
+            )
+        elif value not in SMALL_INTS:
+            raise RuleError(
+                f"integer overflow: {value} is stored, but a board's small integers are -2^30 to "
+                "2^30-1. Saturate or rescale it."
+            )
+        self.words[self._check(index)] = value + 0
+
+    def __iter__(self) -> Any:
+        raise RuleError(f"{self.name} can only be indexed: loop over range(len({self.name}))")
+
+
+def check_action(action: Any, settings: Sequence[int]) -> int:
+    """Return what `choose` returned, if it is an action."""
+    count = action_count(settings)  # type: ignore[arg-type]
+    if not isinstance(action, int) or not 0 <= action < count:
+        raise RuleError(
+            f"choose returned {action!r}, but actions are the integers 0 to {count - 1}"
+        )
+    return int(action)
+
+
+def _small(value: Any) -> Any:
+    if isinstance(value, float):
+        raise RuleError(f"a float ({value:g}) is computed here. Use fixed point, and // to divide.")
+    if isinstance(value, int) and value not in SMALL_INTS:
+        raise RuleError(
+            f"integer overflow: {value} is outside a board's small integers, -2^30 to 2^30-1. "
+            "Saturate or rescale."
+        )
+    return value
+
+
+class _CheckValues(ast.NodeTransformer):
+    """Passes each value that a function computes or reads through `_small`."""
+
+    def __init__(self) -> None:
+        self._inside = False
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outside, self._inside = self._inside, True
+        body = ast.Module(node.body, [])
+        node.body = self.generic_visit(body).body  # type: ignore[attr-defined]
+        self._inside = outside
+        return node
+
+    def _checked(self, node: ast.expr) -> ast.AST:
+        self.generic_visit(node)
+        if not self._inside or not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            return node
+        return ast.copy_location(ast.Call(ast.Name("_small", ast.Load()), [node], []), node)
+
+    visit_BinOp = visit_UnaryOp = visit_Call = visit_Name = visit_Constant = _checked
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.AST]:
+        self.generic_visit(node)
+        if not self._inside or not isinstance(node.target, ast.Name):
+            return [node]  # A row checks what is stored in it.
+        result = self._checked(ast.copy_location(ast.Name(node.target.id, ast.Load()), node))
+        return [node, ast.copy_location(ast.Expr(result), node)]  # type: ignore[arg-type]
+
+
+@cache
+def strict_module(agent: AgentFile) -> Any:
+    """Return a copy of an agent, and of the firmware that it imports, that checks every value."""
+    sources = agent.sources()
+
+    def strict_import(name: str, *rest: Any) -> Any:
+        """Serve `from X import Y`, where X or X.Y is one of the firmware's files."""
+        real, wanted = builtins.__import__(name, *rest), rest[2] or ()
+        if not wanted or not name.startswith("noma_firmware") or name.endswith("compat"):
+            return real
+        if (path := name.replace(".", "/") + ".py") in sources:
+            return strict_module(AgentFile(path, sources[path]))
+        copies = {each: strict_import(f"{name}.{each}", None, None, ("*",), 0) for each in wanted}
+        return SimpleNamespace(**copies)
+
+    module = ModuleType("strict")
+    vars(module).update(_small=_small, __builtins__=vars(builtins) | {"__import__": strict_import})
+    execute(agent, module, _CheckValues())
+    return module

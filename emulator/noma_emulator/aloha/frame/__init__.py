@@ -1,0 +1,1 @@
+"""The stages of a grant-free frame. `batch` puts them in order."""

@@ -1,0 +1,1 @@
+"""Spreading work over the cores, within the memory that is free."""

@@ -1,0 +1,47 @@
+"""How many jobs may run at once: the cores that were asked for, and the memory that is free."""
+
+import os
+
+from noma_host.errors import InputError, TooLargeError
+
+MAX_JOBS = 1024
+
+_ALWAYS_FITS = 256 << 20
+
+
+def checked_jobs(jobs: object) -> int:
+    """Return the number of cores to use: all that this process may have, if `jobs` is None."""
+    if jobs is None:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if (
+        isinstance(jobs, bool)
+        or not isinstance(jobs, int | float)
+        or jobs not in range(1, MAX_JOBS + 1)
+    ):
+        raise InputError(f"jobs = {jobs!r}: it must be a whole number from 1 to {MAX_JOBS}")
+    return int(jobs)
+
+
+def _size_text(size: float) -> str:
+    for unit in ("kB", "MB", "GB", "TB"):
+        size /= 1000
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+    return f"{size:,.0f} TB"
+
+
+def jobs_that_fit(results: float, each: float, jobs: int, advice: str, mostly: str = "") -> int:
+    """Return how many jobs of `each` bytes fit beside the results, up to `jobs`. Refuse none."""
+    if results + each * jobs < _ALWAYS_FITS:
+        return jobs
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if results + each > free:
+        cause = f" mostly for its {mostly}," if mostly else ""
+        raise TooLargeError(
+            f"this needs {_size_text(results + each)} of memory,{cause} and {_size_text(free)} is "
+            f"free. {advice}"
+        )
+    return min(jobs, int((free - results) // each))

@@ -1,0 +1,1 @@
+"""Results on disk, and the definitions of their figures."""

@@ -1,0 +1,1 @@
+"""The compiler: plain Python functions to cached machine code, and the loop that runs them."""

@@ -1,0 +1,1 @@
+"""The schedulers that learn: tables and a network, which steer a walk through cluster counts."""
