@@ -1,4 +1,7 @@
-"""What earlier releases stored still opens. The samples under stored/ are never made again."""
+"""What earlier releases stored still opens. The samples under stored/ are never made again.
+
+Every expected value was written by the release that made the sample.
+"""
 
 import json
 import shutil
@@ -6,6 +9,7 @@ import shutil
 import pytest
 
 from noma_emulator import load_result, run, trial, urllc
+from noma_firmware.agent import Agent
 from noma_tools.sweeps import load_sweep, sweep
 from tests.conftest import ROOT
 
@@ -15,32 +19,97 @@ def stored(request, tmp_path):
     return shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path / "stored")
 
 
-def saved(folder):
-    return json.loads((folder / "result.json").read_text(encoding="utf-8"))
+def saved(folder, name="result.json"):
+    return json.loads((folder / name).read_text(encoding="utf-8"))
 
 
-def test_a_run_opens_whole_and_its_scenario_makes_it_again(stored):
-    for result in (load_result(stored / "run"), run(stored / "run" / "scenario.toml")):
-        for key in ("throughput", "curve", "success_rates", "distances", "losses"):
-            assert result.summary()[key] == pytest.approx(saved(stored / "run")[key])
+def assert_holds(found, expected, where=""):
+    """Later releases may add keys, at any depth."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{where}/{key}")
+    elif isinstance(expected, list):
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            assert_holds(*pair, f"{where}/{index}")
+    else:
+        assert found == pytest.approx(expected), where
 
 
-def test_a_sweep_opens_and_its_scenario_makes_it_again(stored):
-    rows = load_sweep(stored / "sweep").rows()
-    assert [row["devices"] for row in rows] == [2, 4]
-    assert sweep(stored / "again", stored / "sweep" / "scenario.toml").rows() == [
-        *map(pytest.approx, rows)
+def figures(summary):
+    about = [
+        "format",
+        "version",
+        "kind",
+        "files",
+        "boards",
+        "faults",
+        "finished",
+        "frames_per_second",
     ]
+    return {key: value for key, value in summary.items() if key not in about}
 
 
-def test_a_scheduled_run_opens_and_its_scheduler_is_scored_again(stored):
+TRIALS = ["trial-saturated", "trial-periodic", "trial-numpy-2.1"]
+RUNS = ["run", "run-periodic", "run-numpy-2.1"]
+
+
+@pytest.mark.parametrize("name", [*RUNS, *TRIALS, "trial", "trial-bernoulli"])
+def test_a_result_opens_whole_and_can_be_saved_anew(stored, name):
+    load_result(stored / name).save(stored / "anew")
+    for folder in (name, "anew"):
+        assert_holds(load_result(stored / folder).summary(), figures(saved(stored / name)))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_runs_scenario_makes_it_again(stored, name):
+    assert_holds(run(stored / name / "scenario.toml").summary(), figures(saved(stored / name)))
+
+
+@pytest.mark.parametrize(("name", "devices"), [("sweep", [2, 4]), ("sweep-periodic", [3, 5] * 2)])
+def test_a_sweep_opens_and_its_scenario_makes_it_again(stored, name, devices):
+    rows = load_sweep(stored / name).rows()
+    assert [row["devices"] for row in rows] == devices
+    assert_holds(sweep(stored / "again", stored / name / "scenario.toml").rows(), rows)
+
+
+@pytest.mark.parametrize("name", ["urllc", "urllc-numpy-2.1"])
+def test_a_scheduled_run_opens_whole(stored, name):
+    assert_holds(urllc.load_result(stored / name).summary(), figures(saved(stored / name)))
+
+
+def test_a_trained_scheduler_is_scored_again(stored):
     expected = pytest.approx(saved(stored / "urllc")["mean_error"])
-    assert urllc.load_result(stored / "urllc").mean_error[0] == expected
     assert urllc.run(trained=stored / "urllc").mean_error[0] == expected
 
 
-def test_an_interrupted_trial_opens_and_resumes(stored):
+def test_a_trial_of_a_users_agent_resumes(stored):
     folder = stored / "trial"
     assert 0 < load_result(folder).frames < 20
     whole = run(folder / "scenario.toml")
     assert (trial(out=folder, resume=True).result.delivered == whole.delivered).all()
+
+
+@pytest.mark.parametrize("name", TRIALS)
+def test_a_trial_resumes_to_the_result_that_it_would_have_had(stored, name):
+    trial(out=stored / name, resume=True)
+    expected = figures(saved(stored / name, "if-never-stopped.json"))
+    assert_holds(load_result(stored / name).summary(), expected)
+
+
+def test_a_trial_with_bernoulli_traffic_resumes_and_its_packets_add_up(stored):
+    done = trial(out=stored / "trial-bernoulli", resume=True).summary
+    packets = done["packets"]
+    assert done["finished"]
+    assert packets.pop("offered") == sum(packets.values()) > 0
+
+
+def test_each_agents_saved_state_goes_on_as_it_would_have(stored):
+    for name, expected in saved(stored / "agents", "expected.json").items():
+        agent = Agent(expected["agent"], slots=2, levels=3, seed=1, **expected["settings"])
+        assert agent.load(stored / "agents" / f"{name}.state"), name
+        actions = []
+        for frame in range(40):
+            agent.choose()
+            actions.append(agent.action)
+            agent.learn((agent.action + frame // 30) % 3 == 0)
+        assert actions == expected["next_actions"], name

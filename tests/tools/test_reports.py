@@ -88,18 +88,21 @@ def test_a_trials_report_shows_the_links_health(noma, tmp_path):
     assert [row["resets"] for row in read_csv(tmp_path / "out/figures/link.csv")] == ["0", "0"]
 
 
-def test_a_folder_without_a_result_or_with_anothers_page_is_refused(tmp_path):
+def test_a_folder_without_a_result_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no saved result"):
         report(tmp_path)
-    run(frames=10).save(tmp_path)
-    (tmp_path / "figures").mkdir()
-    for name in ("report.html", "figures/learning.csv"):
-        (tmp_path / name).write_text("mine")
-        with pytest.raises(InputError, match="is kept"):
-            report(tmp_path)
-        assert (tmp_path / name).read_text() == "mine"
-        (tmp_path / name).unlink()
-    assert report(tmp_path) == report(tmp_path)
+
+
+def test_a_report_keeps_anothers_files_and_edits_to_its_own(tmp_path, caplog):
+    run(agent="aloha", p=0, frames=10).save(tmp_path)
+    (tmp_path / "report.html").write_text("another's")
+    opened(report(tmp_path))
+    assert (tmp_path / "kept" / "report.html").read_text() == "another's"
+    (polished := tmp_path / "figures" / "learning.svg").write_text("polished")
+    opened(report(tmp_path))
+    assert polished.read_text() == "polished"
+    assert "learning.svg was edited" in caplog.text
+    assert not (tmp_path / "kept-2").exists()
 
 
 def test_reproduce_makes_the_first_papers_figures_and_judges_its_claims(noma, tmp_path):

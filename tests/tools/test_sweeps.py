@@ -10,7 +10,6 @@ import pytest
 from scipy import stats
 
 from noma_emulator import run, urllc
-from noma_emulator.results import store
 from noma_host.errors import InputError, NomaError
 from noma_tools.sweeps import load_sweep, sweep
 from noma_tools.sweeps.grid import make_grid
@@ -148,7 +147,7 @@ def test_after_a_full_disk_it_resumes(tmp_path, monkeypatch):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr(store.os, "fsync", sync_until_full)
+        patch.setattr(os, "fsync", sync_until_full)
         with pytest.raises(NomaError, match=r"No space left.*resume"):
             sweep(tmp_path, vary={"seed": "1:5"}, **SMALL)
     assert len(load_sweep(tmp_path).rows()) == 2

@@ -1,18 +1,40 @@
 """What a run or a trial measured, as arrays whose first axis is the run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from noma_emulator.results import measures, store
+from noma_emulator.results.arrays import Array, Arrays, by_field, by_key, joined
 from noma_emulator.results.measures import ratio, with_ci95
-from noma_emulator.results.per_run import PER_RUN, arrays_of, joined
 from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.errors import InputError
 from noma_host.outcomes import COLLISION, OUTCOMES
+
+LAYOUT = {
+    "delivered": Array("delivered", int, "run device"),
+    "distances": Array("distances", float, "run device"),
+    "angles": Array("angles", float, "run device"),
+    "mean_gains": Array("mean_gains", float, "run device"),
+    "gains_differ_by_slot": Array("gains_differ_by_slot", int, ""),
+    "outcomes": Array("outcomes", int, "run group level outcome"),
+    "fates": Array("fates", int, "run group fate"),
+    "age_sums": Array("age_sums", float, "run group"),
+    "device_frames": Array("device_frames", int, "run group"),
+    "starved_in_groups": Array("starved_in_groups", int, "run group"),
+    "totals": Array("totals", int, "run mark total group"),
+    "delays": Array("delays", int, "group bin"),
+    "group_of": Array("group_of", int, "device"),
+    "marks": Array("marks", int, "mark"),
+    "changes": Array("changes", int, "change"),
+    "sample_frames": Array("sample_frames", int, "sample"),
+    "choices": Array("choices", int, "sample sampled_device"),
+    "holders": Array("holders", int, "sample sampled_action"),
+}
+"""The stored arrays by key. A new one needs a value for format 1, in `migrations.aloha_arrays`."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,22 +48,22 @@ class Result:
     drafts: list[str]
     """The agents with a floating-point row, which are not fit for a board."""
 
-    delivered: Counts = field(metadata=PER_RUN)
+    delivered: Counts
     """[run, device]. Where devices are replaced, this counts all who held the place."""
-    distances: Floats = field(metadata=PER_RUN)
+    distances: Floats
     """[run, device], in cell radii, of the last to hold the place; NaN if only a gain is known."""
-    angles: Floats = field(metadata=PER_RUN)
-    mean_gains: Floats = field(metadata=PER_RUN)
+    angles: Floats
+    mean_gains: Floats
     gains_differ_by_slot: Flags
     """One flag. If it is set, `mean_gains` is the mean over the slots."""
-    outcomes: Ints = field(metadata=PER_RUN)
+    outcomes: Ints
     """[run, group, level, outcome]: transmissions."""
-    fates: Ints = field(metadata=PER_RUN)
+    fates: Ints
     """[run, group, fate]: packets; 0 for saturated traffic."""
-    age_sums: Floats = field(metadata=PER_RUN)
-    device_frames: Ints = field(metadata=PER_RUN)
-    starved_in_groups: Ints = field(metadata=PER_RUN)
-    totals: Ints = field(metadata=PER_RUN)
+    age_sums: Floats
+    device_frames: Ints
+    starved_in_groups: Ints
+    totals: Ints
     """[run, mark, 0 or 1, group]: the packets delivered, and the devices served, so far."""
 
     delays: Ints
@@ -194,7 +216,7 @@ class Result:
             "scenario": self.scenario,
         }
 
-    def _tables(self) -> dict[str, Mapping[str, Any]]:
+    def _columns(self) -> dict[str, Mapping[str, Any]]:
         names = np.array([group.get("name", group["agent"]) for group in self.groups], object)
         runs = {name: getattr(self, name) for name in ("throughput", "users_per_slot", "jain")}
         devices = {"group": names[self.group_of], "distance": self.distances[0]}
@@ -206,21 +228,30 @@ class Result:
             "curve.csv": {"frame": self.window_edges[1:], **curves},
         }
 
+    def stored(self, kind: str, summary: dict[str, Any]) -> store.Saved:
+        texts = {name: store.csv_text(columns) for name, columns in self._columns().items()}
+        return store.Saved(kind, summary, by_key(LAYOUT, self), self.files, texts)
+
     def save(
         self, folder: str | Path, kind: str = "run", summary: dict[str, Any] | None = None
     ) -> None:
         """Write the result to a folder that does not hold one yet."""
-        saved = store.Saved(kind, summary or self.summary(), arrays_of(self), self.files)
-        store.save(Path(folder), saved, self._tables())
+        store.save(Path(folder), self.stored(kind, summary or self.summary()))
 
 
 def merged(parts: Sequence[Result]) -> Result:
     """Return the result of all the parts' runs, in order."""
     if len(parts) == 1:
         return parts[0]
-    return replace(
-        parts[0], delays=np.sum([part.delays for part in parts], axis=0), **joined(parts)
-    )
+    delays = np.sum([part.delays for part in parts], axis=0)
+    return replace(parts[0], delays=delays, **joined(LAYOUT, parts))
+
+
+def fields_of(arrays: Arrays, scenario: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields that a scenario's stored arrays fill, once they are known to fit it."""
+    lengths = {"group": len(scenario.get("group", [scenario])), "level": scenario["levels"]}
+    lengths |= {"outcome": len(OUTCOMES), "fate": len(measures.FATES), "total": 2}
+    return by_field(LAYOUT, arrays, **lengths)
 
 
 def load_result(folder: str | Path) -> Result:
@@ -228,7 +259,12 @@ def load_result(folder: str | Path) -> Result:
     saved = store.load(Path(folder))
     if saved.kind not in ("run", "trial"):
         raise InputError(f"{folder} holds a result of `noma {saved.kind}`, not a run or a trial")
-    summary = saved.summary
-    arrays: dict[str, Any] = saved.arrays
-    about = summary["scenario"], saved.files, summary["frames"], summary["not_fit_for_a_board"]
-    return Result(*about, **arrays)
+    with store.reading(f"the result in {folder}"):
+        scenario = saved.summary["scenario"]
+        return Result(
+            scenario=scenario,
+            files=saved.files,
+            frames=saved.summary["frames"],
+            drafts=saved.summary["not_fit_for_a_board"],
+            **fields_of(saved.arrays, scenario),
+        )

@@ -1,7 +1,7 @@
 """Results on disk. A folder holds one, which is never overwritten.
 
 result.json     the format, the package's version, the kind of result, and its summary
-arrays.npz      every array, without pickle
+arrays.npz      every array, by the keys of its system's layout, without pickle
 scenario.toml   the scenario that makes it again
 inputs/         the agents and position files that it used
 *.csv           tables for other programs; never read back
@@ -14,30 +14,28 @@ import io
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import tomli_w
-from numpy.typing import NDArray
 
+from noma_emulator.config.files import with_files
+from noma_emulator.results import ledger, migrations
+from noma_emulator.results.arrays import Arrays, read_arrays, write_arrays
 from noma_host.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "result.json"
 INPUTS = "inputs"
-RESULT_FILES = (
-    INDEX,
-    "arrays.npz",
-    "scenario.toml",
-    INPUTS,
-    "runs.csv",
-    "devices.csv",
-    "curve.csv",
-)
+SCENARIO = "scenario.toml"
+_ARRAYS = "arrays.npz"
+RESULT_FILES = (INDEX, _ARRAYS, SCENARIO, INPUTS, "runs.csv", "devices.csv", "curve.csv")
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,10 @@ class Saved:
 
     kind: str
     summary: dict[str, Any]
-    arrays: dict[str, NDArray[Any]]
+    arrays: Arrays
     files: dict[str, str]
+    beside: Mapping[str, str] = field(default_factory=dict)
+    """Further files, such as CSV, by name. `load` does not read them."""
 
 
 def package_version() -> str:
@@ -61,28 +61,27 @@ def stamp() -> dict[str, Any]:
     return {"format": FORMAT, "version": package_version()}
 
 
-def too_new(path: Path, about: Mapping[str, Any]) -> InputError:
-    return InputError(f"{path} is from noma-aloha {about.get('version')}. Upgrade to open it.")
+def format_of(path: Path, about: Mapping[str, Any]) -> int:
+    """Return the format in a file's stamp, unless a later release wrote it."""
+    if about["format"] > FORMAT:
+        raise InputError(f"{path} is from noma-aloha {about.get('version')}. Upgrade to open it.")
+    return int(about["format"])
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file that appears under its name only when it is whole and on the disk."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+def reading(what: str | Path) -> Iterator[None]:
+    """Turn whatever goes wrong with stored data into the message that it is damaged."""
     try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(text.encode())
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{what} is damaged: {error} is missing") from None
+    except (
+        *(OSError, EOFError, zipfile.BadZipFile, zlib.error),
+        *(ValueError, TypeError, IndexError, AttributeError),
+    ) as error:
+        raise InputError(f"{what} is damaged: {error}") from None
 
 
 def open_new(path: Path) -> IO[str]:
@@ -98,8 +97,10 @@ def open_new(path: Path) -> IO[str]:
 
 def claim(folder: Path, names: Iterable[str] = RESULT_FILES) -> None:
     """Make a folder ready for a result, or refuse it. Call this before the work starts."""
+    written = ledger.Ledger(folder)
     for name in names:
-        if (folder / name).exists():
+        # Without an index, files of our own are what a failed save has left.
+        if (folder / name).exists() and (name == INDEX or written.holds_others(name)):
             raise InputError(
                 f"{folder} already holds {name}, which is kept. Choose another folder."
             )
@@ -131,64 +132,64 @@ def csv_text(columns: Mapping[str, Any]) -> str:
 def scenario_text(scenario: Mapping[str, Any], files: Collection[str]) -> str:
     """Return a scenario as TOML that finds its files under inputs/."""
 
-    def moved(value: Any, key: str = "") -> Any:
+    def without_none(value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {name: moved(each, name) for name, each in value.items() if each is not None}
-        if isinstance(value, list):
-            return [moved(each, key) for each in value]
-        is_file = key.rpartition(".")[2] in ("agent", "positions", "trained") and value in files
-        return f"{INPUTS}/{value}" if is_file else value
+            return {key: without_none(each) for key, each in value.items() if each is not None}
+        return list(map(without_none, value)) if isinstance(value, list) else value
 
-    return tomli_w.dumps(moved(scenario))
+    moved = with_files(scenario, lambda _, name: f"{INPUTS}/{name}" if name in files else name)
+    return tomli_w.dumps(without_none(moved))
 
 
-def write_inputs(folder: Path, scenario: Mapping[str, Any], files: Mapping[str, str]) -> None:
-    """Write scenario.toml and the files that it needs."""
-    for name, text in files.items():
-        write_text(folder / INPUTS / name, text)
-    write_text(folder / "scenario.toml", scenario_text(scenario, files))
+def input_files(scenario: Mapping[str, Any], files: Mapping[str, str]) -> dict[str, str]:
+    """Return the text of scenario.toml and of the files that it needs, by their paths."""
+    texts = {f"{INPUTS}/{name}": text for name, text in files.items()}
+    return texts | {SCENARIO: scenario_text(scenario, files)}
 
 
-def save(folder: Path, saved: Saved, tables: Mapping[str, Mapping[str, Any]] | None = None) -> None:
-    tables = tables or {}
-    claim(folder, [*RESULT_FILES, *tables])
-    try:
-        (folder / INPUTS).mkdir()  # Of two programs that save at once, only one gets past this.
-    except FileExistsError:
-        raise InputError(f"another result is being saved in {folder}") from None
-    write_inputs(folder, saved.summary["scenario"], saved.files)
-    for name, columns in tables.items():
-        write_text(folder / name, csv_text(columns))
-    with replacing(folder / "arrays.npz") as file:
-        np.savez(file, allow_pickle=False, **saved.arrays)
-    about = stamp() | {"kind": saved.kind}
-    write_text(folder / INDEX, json.dumps(about | {"files": list(saved.files)} | saved.summary))
+def inside(folder: Path, name: str) -> Path:
+    """Return the path of a file that stored data names, which must not lead out of its folder."""
+    if not (path := (folder / name).resolve()).is_relative_to(folder.resolve()):
+        raise ValueError(f"it names a file outside {folder.name}/")
+    return path
+
+
+def save(folder: Path, saved: Saved, replacing: bool = False) -> None:
+    """Write a result. Only a trial that goes on is `replacing` one: its own so far."""
+    about = stamp() | {"kind": saved.kind, "files": list(saved.files)}
+    files: dict[str, ledger.Content] = {
+        **input_files(saved.summary["scenario"], saved.files),
+        **saved.beside,
+        _ARRAYS: partial(write_arrays, saved.arrays),
+        INDEX: json.dumps(about | saved.summary),
+    }
+    names = [*RESULT_FILES, *saved.beside]
+    if not replacing:
+        claim(folder, names)
+    with ledger.locked(folder) as written:
+        if not replacing:
+            claim(folder, [INDEX])  # Of two programs that save at once, only one gets past this.
+            for name in names:
+                written.discard(name)
+        written.write(files)
 
 
 def read_index(path: Path) -> dict[str, Any]:
     """Return the JSON file that describes a saved folder, once its format is known to be ours."""
     if not path.is_file():
         raise InputError(f"{path.parent} holds no saved result: {path.name} is missing")
-    try:
+    with reading(path):
         index: dict[str, Any] = json.loads(path.read_bytes())
-        is_newer = index["format"] > FORMAT
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or not a saved result: {error}") from None
-    if is_newer:
-        raise too_new(path, index)
+        format_of(path, index)
     return index
 
 
 def load(folder: Path) -> Saved:
     index = read_index(folder / INDEX)
-    try:
-        with np.load(folder / "arrays.npz", allow_pickle=False) as archive:
-            arrays = dict(archive)
-        inputs = (folder / INPUTS).resolve()
-        paths = {name: (inputs / name).resolve() for name in index.pop("files")}
-        if not all(path.is_relative_to(inputs) for path in paths.values()):
-            raise ValueError(f"it names a file outside {INPUTS}/")
+    with reading(f"the result in {folder}"):
+        arrays = read_arrays(folder / _ARRAYS)
+        if index["format"] == 1:
+            index, arrays = migrations.result(folder, index, arrays)
+        paths = {name: inside(folder / INPUTS, name) for name in index.pop("files")}
         files = {name: path.read_text(encoding="utf-8") for name, path in paths.items()}
         return Saved(index.pop("kind"), index, arrays, files)
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"the result in {folder} is damaged: {error}") from None

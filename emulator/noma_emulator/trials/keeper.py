@@ -1,26 +1,23 @@
 """A trial's folder: its checkpoint, its log of faults, and in the end its result.
 
-checkpoint/     there until the trial is finished: the scenario, its inputs, and state.npz
+checkpoint/     there until the trial is finished, with state.npz
 faults.log      a line for each fault, as it happens
 
 While the checkpoint is there, a result in the folder is this trial's own so far, and is replaced.
 """
 
-import json
 import shutil
 import time
-import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
-import numpy as np
 from filelock import FileLock, Timeout
-from numpy.typing import NDArray
 
 from noma_emulator.results import store
+from noma_emulator.results.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from noma_emulator.trials.faults import Fault, fault_text
 from noma_host.errors import InputError
 
@@ -31,7 +28,7 @@ _PREFIX = "noma-trial-"
 
 
 class Savable(Protocol):
-    def save(self, folder: Path, kind: str, summary: dict[str, Any]) -> None: ...
+    def stored(self, kind: str, summary: dict[str, Any]) -> store.Saved: ...
 
 
 def last_unfinished() -> Path:
@@ -46,51 +43,56 @@ class Keeper:
 
     def __init__(self, folder: Path | None, resume: bool = False) -> None:
         self.folder = folder
-        self.about: dict[str, Any] = {}
-        """What was written with the checkpoint that is being resumed."""
-        self.arrays: dict[str, NDArray[Any]] = {}
-        self._lock: FileLock | None = None
+        self.resumed: Checkpoint | None = None
+        self._held = ExitStack()
+        self._is_locked = False
         self._unwritten: list[Fault] = []
         if resume:
-            self._read(folder or last_unfinished())
-        elif folder and (folder / _STATE).exists():
+            try:
+                self._read(folder or last_unfinished())
+            except BaseException:
+                self.close()
+                raise
+        elif self.can_resume:
             raise InputError(
                 f"{folder} holds an unfinished trial. Add --resume, or choose another folder."
             )
         elif folder:
-            store.claim(folder)
-            store.claim(folder, [CHECKPOINT])
+            store.claim(folder, [*store.RESULT_FILES, CHECKPOINT])
+
+    @property
+    def can_resume(self) -> bool:
+        return self.folder is not None and (self.folder / _STATE).is_file()
 
     def _read(self, folder: Path) -> None:
         self.folder = folder
-        if not (folder / _STATE).is_file():
+        if not self.can_resume:
             done = (folder / store.INDEX).exists()
-            why = "its trial is finished" if done else "it holds no checkpoint"
+            why = "its trial is finished" if done else "it holds no checkpoint. Leave out --resume."
             raise InputError(f"there is nothing to resume in {folder}: {why}")
-        self._hold(folder)
-        try:
-            with np.load(folder / _STATE, allow_pickle=False) as archive:
-                self.arrays = dict(archive)
-            self.about = json.loads(self.arrays.pop("about").tobytes())
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"the checkpoint in {folder} is damaged: {error}") from None
-        if self.about.get("format", 0) > store.FORMAT:
-            raise store.too_new(folder / _STATE, self.about)
+        self._lock(folder)
+        self.resumed = read_checkpoint(folder / _STATE)
+        self._inputs = Path(self._held.enter_context(TemporaryDirectory(prefix=_PREFIX)))
+        with store.reading(f"the checkpoint in {folder}"):
+            for name, text in self.resumed.inputs.items():
+                (path := store.inside(self._inputs, name)).parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(text.encode())
 
-    def _hold(self, folder: Path) -> None:
-        self._lock = FileLock(folder / CHECKPOINT / "lock")
+    def _lock(self, folder: Path) -> None:
+        (folder / CHECKPOINT).mkdir(exist_ok=True)
         try:
-            self._lock.acquire(blocking=False)
+            self._held.enter_context(FileLock(folder / CHECKPOINT / ".lock", timeout=0))
         except Timeout:
             raise InputError(f"another trial is running in {folder}") from None
+        self._is_locked = True
 
     def close(self) -> None:
-        if self._lock:
-            self._lock.release()
+        self._held.close()
 
     @property
     def scenario_file(self) -> Path:
-        return self._made() / CHECKPOINT / "scenario.toml"
+        """Return the scenario of the checkpoint that is resumed. It is there until `close`."""
+        return self._inputs / store.SCENARIO
 
     def _made(self) -> Path:
         name = _PREFIX + time.strftime("%Y%m%d-%H%M%S")
@@ -110,16 +112,11 @@ class Keeper:
                 file.writelines(fault_text(each) + "\n" for each in self._unwritten)
                 self._unwritten.clear()
 
-    def checkpoint(
-        self, scenario: Any, about: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-    ) -> None:
+    def checkpoint(self, checkpoint: Checkpoint) -> None:
         folder = self._made()
-        if not self._lock:
-            store.write_inputs(folder / CHECKPOINT, scenario.as_table(), scenario.files())
-            self._hold(folder)
-        text = np.frombuffer(json.dumps({**about, **store.stamp()}).encode(), np.uint8)
-        with store.replacing(folder / _STATE) as file:
-            np.savez(file, allow_pickle=False, about=text, **arrays)
+        if not self._is_locked:
+            self._lock(folder)
+        write_checkpoint(folder / _STATE, checkpoint)
         self.log()
 
     def save(self, result: Savable, kind: str, summary: dict[str, Any]) -> None:
@@ -127,13 +124,9 @@ class Keeper:
         if summary["finished"] and not self.folder:
             return
         folder = self._made()
-        if self.about:
-            shutil.rmtree(folder / store.INPUTS, ignore_errors=True)
-            for name in store.RESULT_FILES:
-                (folder / name).unlink(missing_ok=True)
-        result.save(folder, kind, summary)
+        store.save(folder, result.stored(kind, summary), replacing=bool(self.resumed))
         self.log()
-        if summary["finished"] and self._lock:
-            (folder / _STATE).unlink()
+        if summary["finished"] and self._is_locked:
+            (folder / _STATE).unlink(missing_ok=True)
             self.close()
             shutil.rmtree(folder / CHECKPOINT)

@@ -12,11 +12,12 @@ from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
 from noma_emulator.aloha.loading import load_scenario
 from noma_emulator.aloha.plan import plan
-from noma_emulator.aloha.result import Result, merged
+from noma_emulator.aloha.result import LAYOUT, Result, fields_of, merged
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.aloha.trace import HEADER, Trace
 from noma_emulator.results import store
-from noma_emulator.results.per_run import arrays_of
+from noma_emulator.results.arrays import by_key
+from noma_emulator.results.checkpoint import Checkpoint
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
@@ -24,8 +25,6 @@ from noma_emulator.trials.rig import Rig, connected
 from noma_emulator.trials.setup import KEYS, setup_of
 from noma_emulator.trials.twins import Twins, loads_of
 from noma_host.errors import InputError
-
-_DONE = "done_"
 
 
 def _reopened_trace(path: Path, size: int) -> IO[str]:
@@ -46,19 +45,20 @@ class _Runs:
     def __init__(self, scenario: Scenario, rig: Rig, keeper: Keeper, trace: IO[str] | None) -> None:
         self.scenario, self.rig, self.keeper, self.trace = scenario, rig, keeper, trace
         self.done: list[Result] = []
-        self.run: int = keeper.about.get("run", 0)
+        resumed = keeper.resumed
+        self.run = resumed.run if resumed else 0
         self.batch = Batch(scenario, range(self.run, self.run + 1))
-        if keeper.about:
-            self.batch.restore(keeper.arrays)
-            rig.count_on_from(keeper.about["tallies"])
+        if resumed:
+            with store.reading(f"the checkpoint in {keeper.folder}"):
+                self._restore(resumed)
+        self._tracer = Trace(trace, scenario.levels, not resumed) if trace else None
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self.batch.restore(checkpoint.batch)
+        self.rig.count_on_from(checkpoint.tallies)
         if self.run:
-            earlier: dict[str, Any] = {
-                key.removeprefix(_DONE): array
-                for key, array in keeper.arrays.items()
-                if key.startswith(_DONE)
-            }
-            self.done = [replace(collect(self.batch), frames=scenario.frames, **earlier)]
-        self._tracer = Trace(trace, scenario.levels, not keeper.about) if trace else None
+            earlier = fields_of(checkpoint.finished, self.scenario.as_table())
+            self.done = [replace(collect(self.batch), frames=self.scenario.frames, **earlier)]
 
     @property
     def frames(self) -> int:
@@ -72,22 +72,25 @@ class _Runs:
             self.rig.log.add("host", f"no checkpoint could be written: {error.strerror}")
 
     def _checkpoint(self) -> None:
-        about = {
-            "fingerprint": self.scenario.fingerprint(),
-            "setup": self.rig.setup.model_dump(),
-            "run": self.run,
-            "tallies": self.rig.tallies(),
-            "faults": self.rig.log.entries,
-        }
+        trace = None
         if self.trace:
             self.trace.flush()
             os.fsync(self.trace.fileno())
-            about["trace"] = os.path.abspath(self.trace.name), self.trace.tell()
-        arrays = self.batch.checkpoint()
+            trace = os.path.abspath(self.trace.name), self.trace.tell()
         if self.done:
             self.done = [merged(self.done)]
-            arrays |= {_DONE + name: value for name, value in arrays_of(self.done[0]).items()}
-        self.keeper.checkpoint(self.scenario, about, arrays)
+        self.keeper.checkpoint(
+            Checkpoint(
+                inputs=store.input_files(self.scenario.as_table(), self.scenario.files()),
+                setup=self.rig.setup.model_dump(),
+                run=self.run,
+                tallies=self.rig.tallies(),
+                faults=self.rig.log.entries,
+                trace=trace,
+                batch=self.batch.checkpoint(),
+                finished=by_key(LAYOUT, self.done[0]) if self.done else {},
+            )
+        )
 
     def go(self) -> None:
         """Run frames until the last, or until the rig has a failure."""
@@ -127,26 +130,24 @@ def conduct(
     watch: Watch | None = None,
 ) -> Trial[Result]:
     """Run a trial. `boards` holds the keys of a `Setup`, over those of any checkpoint."""
-    before = keeper.about
-    if before and before["fingerprint"] != scenario.fingerprint():
+    before = keeper.resumed
+    if before and load_scenario(keeper.scenario_file).fingerprint() != scenario.fingerprint():
         raise InputError(
-            f"the trial in {keeper.folder} began with other settings, files or firmware. To go on "
+            f"the trial in {keeper.folder} began with other settings or files. To go on "
             f"with it as it was: noma trial --resume {keeper.folder}"
         )
-    if before and trace and os.path.abspath(trace) != before.get("trace", [None])[0]:
+    if before and trace and not (before.trace and before.trace[0] == os.path.abspath(trace)):
         raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
     given = {key: value for key, value in boards.items() if value is not None}
     other_boards = {"port": (), "virtual_boards": 0} if given.keys() & KEYS[:2] else {}
-    setup = setup_of(before.get("setup", {}) | other_boards | given)
+    setup = setup_of((before.setup if before else {}) | other_boards | given)
     loads = loads_of(scenario, setup)
-    log = FaultLog(before.get("faults", []), keeper.log)
+    log = FaultLog(before.faults if before else [], keeper.log)
     with connected(setup, loads, log) as rig, ExitStack() as stack:
         plan(scenario, 1)
         file = None
-        if "trace" in before:
-            file = stack.enter_context(
-                _reopened_trace(Path(before["trace"][0]), before["trace"][1])
-            )
+        if before and before.trace:
+            file = stack.enter_context(_reopened_trace(Path(before.trace[0]), before.trace[1]))
         elif trace:
             file = stack.enter_context(store.open_new(trace))
         runs = _Runs(scenario, rig, keeper, file)

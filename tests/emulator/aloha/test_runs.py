@@ -130,12 +130,12 @@ def test_a_saved_result_opens_whole_and_its_scenario_makes_it_again(tmp_path):
 
 def test_saving_never_destroys_an_earlier_result_or_trace(tmp_path):
     run(frames=100, trace=tmp_path / "trace.csv").save(tmp_path)
-    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("?*.*")}
     with pytest.raises(InputError, match="already holds"):
         run(frames=200).save(tmp_path)
     with pytest.raises(InputError, match="already exists"):
         run(trace=tmp_path / "trace.csv")
-    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+    assert {path: path.read_bytes() for path in tmp_path.rglob("?*.*")} == before
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,9 @@ import matplotlib
 import matplotlib.figure
 from matplotlib.axes import Axes
 
-from noma_emulator.results import store
-from noma_host.errors import InputError
+from noma_emulator.results import ledger, store
 
 _PAGE = "report.html"
-_MARK = '<meta name="generator" content="noma-aloha'
 _STYLE: Any = {
     "font.size": 9,
     "legend.fontsize": 8,
@@ -92,17 +90,6 @@ def _element(svg: bytes) -> str:
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index(b"<svg") :].decode())
 
 
-def _refuse_others_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Only an earlier page of ours, and the files that it links to, may be replaced."""
-    page = folder / _PAGE
-    earlier = page.read_bytes() if page.exists() else b""
-    for name, content in files.items():
-        sign = _MARK if name == _PAGE else f'<a href="{name}">'
-        is_ours = _MARK.encode() in earlier and sign.encode() in earlier
-        if (path := folder / name).exists() and not is_ours and path.read_bytes() != content:
-            raise InputError(f"{path} is not of an earlier report, and is kept. Move it first.")
-
-
 def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Section]) -> Path:
     """Write a report, in place of an earlier one of ours, and return its path."""
     figures = [figure for section in sections for figure in section.figures]
@@ -111,10 +98,7 @@ def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Secti
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     about = {"title": title, "subtitle": subtitle, "version": store.package_version()}
-    files = {_PAGE: template.render(sections=sections, drawn=drawn, **about).encode()} | files
-    _refuse_others_files(folder, files)
-    (folder / "figures").mkdir(exist_ok=True)
-    for name, content in files.items():
-        with store.replacing(folder / name) as file:
-            file.write(content)
+    files[_PAGE] = template.render(sections=sections, drawn=drawn, **about).encode()
+    with ledger.locked(folder) as written:
+        written.write(files)
     return folder / _PAGE

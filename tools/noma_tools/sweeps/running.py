@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from noma_emulator.aloha.loading import read_scenario
 from noma_emulator.jobs.limits import checked_jobs
 from noma_emulator.jobs.workers import Progress
-from noma_emulator.results import store
+from noma_emulator.results import ledger, store
 from noma_emulator.urllc import trained
 from noma_host.errors import InputError, NomaError, TooLargeError
 from noma_tools.sweeps.grid import Grid, Point, make_grid
@@ -90,12 +90,13 @@ def _compute(
     names, due = list(todo), 0.0
 
     def write_table() -> None:
-        store.write_text(folder / "results.csv", store.csv_text(result.columns()))
+        with ledger.locked(folder) as written:
+            written.write({"results.csv": store.csv_text(result.columns())})
 
     try:
         for number, record in _records(grid, list(todo.values()), jobs, cluster, progress):
             record["scenario"] = todo[names[number]].as_table()
-            store.write_text(point_path(folder, names[number]), json.dumps(record))
+            ledger.write_whole(point_path(folder, names[number]), json.dumps(record))
             result.records[names[number]] = record
             if (began := time.monotonic()) >= due:
                 write_table()
@@ -127,8 +128,10 @@ def run_grid(
     try:
         with FileLock(folder / ".lock", timeout=0):
             _refuse_another_sweep(folder, grid, index)
-            store.write_text(folder / INDEX, json.dumps(index, default=str))
-            store.write_inputs(folder, index["scenario"], files)
+            ledger.write_whole(folder / INDEX, json.dumps(index, default=str))
+            with ledger.locked(folder) as written:
+                inputs = store.input_files(index["scenario"], files)
+                written.write(inputs, staying=inputs)
             return _compute(folder, grid, jobs, cluster, progress)
     except Timeout:
         raise InputError(f"another sweep is running in {folder}") from None

@@ -1,0 +1,56 @@
+"""From what format 1 stored to what format 2 does. Readers call these, and know only format 2.
+
+Nothing here writes: a folder stays as its release left it. A trained scheduler needs no migration.
+"""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from noma_emulator.results.arrays import Arrays
+
+_STRAY = "allow_pickle"
+"""An array that NumPy 2.0 and 2.1 made of an argument."""
+
+
+def aloha_arrays(arrays: Arrays) -> Arrays:
+    """Return the arrays of a grant-free result, or of a checkpoint's finished runs.
+
+    An array that format 1 lacks is filled in here.
+    """
+    return arrays
+
+
+def result(folder: Path, index: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Return a result's index and arrays."""
+    # Only a stopped trial's checkpoint knew how many runs were planned.
+    if not index.get("finished", True) and (path := folder / "checkpoint/scenario.toml").exists():
+        index = index | {"planned_runs": tomllib.loads(path.read_text(encoding="utf-8"))["runs"]}
+    return index, arrays if index["kind"] == "urllc" else aloha_arrays(arrays)
+
+
+def checkpoint(
+    folder: Path, about: dict[str, Any], arrays: Arrays
+) -> tuple[dict[str, Any], Arrays]:
+    """Return a checkpoint's `about` and arrays. The batch's keep their names, for it to migrate."""
+    paths = [folder / "scenario.toml", *filter(Path.is_file, folder.glob("inputs/**/*"))]
+    inputs = {
+        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8")
+        for path in paths
+        if path.suffix != ".pyc" and not path.name.startswith(".")
+    }
+    done = {key.removeprefix("done_"): a for key, a in arrays.items() if key.startswith("done_")}
+    batch = {k: a for k, a in arrays.items() if not k.startswith("done_") and k != _STRAY}
+    arrays = {f"batch.{key}": array for key, array in batch.items()}
+    if done:
+        arrays |= {f"finished.{key}": array for key, array in aloha_arrays(done).items()}
+    return {"trace": None} | about | {"inputs": inputs}, arrays
+
+
+def sweep_point(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a point's record. A run that delivered nothing was given a Jain's index of 1."""
+    runs = record["runs"]
+    if "jain" not in runs:
+        return record
+    jain = [j if sent else None for j, sent in zip(runs["jain"], runs["throughput"], strict=True)]
+    return record | {"runs": runs | {"jain": jain}}
