@@ -84,11 +84,13 @@ def test_an_edit_to_a_firmware_helper_is_never_served_from_the_cache(noma, tmp_p
     assert noma.json(*arguments)["transmissions"] == 0
 
 
-def test_a_second_run_compiles_nothing(noma):
-    for hash_seed in "123":
-        environment = os.environ | {"NUMBA_DEBUG_CACHE": "1", "PYTHONHASHSEED": hash_seed}
-        log = noma("run", "--frames", 10, env=environment).stdout
-        assert hash_seed == "1" or ("data loaded" in log and "data saved" not in log)
+def test_a_second_run_compiles_nothing(noma, tmp_path):
+    def files_after_a_run(hash_seed):
+        environment = os.environ | {"NUMBA_CACHE_DIR": "cache", "PYTHONHASHSEED": hash_seed}
+        noma("run", "--agent", "aloha", "--frames", 10, env=environment)
+        return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/*")}
+
+    assert files_after_a_run("1") == files_after_a_run("2") != {}
 
 
 def test_check_exits_0_for_the_example_and_1_for_a_faulty_agent(noma, tmp_path, micropython):

@@ -1,28 +1,36 @@
-"""Compiles plain functions with Numba, and keys the disk cache on all the code that they reach.
+"""Compiles plain Python functions with Numba.
 
-Numba's own key misses an edit to a function that the cached one merely calls. Ours is a digest
-of the loaded bytecode and constants of the whole call graph, and it names the cache file, so
-neither a stale entry nor one that another process is writing can be served.
+How it works. No function of ours has a Numba decorator. `kernel` and `c_function` take one, find
+all the functions of ours that it may call, and register each with Numba, to be inlined. Where a
+function comes from decides its arithmetic (see integers.py): a user's is checked, a copy that
+`narrowed` made has 32 bits, and the rest is Numba's own. The machine code is kept by cache.py.
+
+Numba treats a global as a constant. So to specialise a function, `rebound` copies it with other
+globals: a stage that calls `_CHOOSE` becomes one agent's stage, with that agent inlined.
+
+Why. The firmware's files must stay plain MicroPython, and the fleet compiles those very files.
+Undecorated functions also stay callable from Python, on arrays and in tests.
 """
 
-import hashlib
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeGuard
 
 import numba
-import numpy as np
+from numba import types
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
+from noma_host.jit import USER_MODULE
+from noma_host.jit.cache import Cache
+from noma_host.jit.hooks import require
 from noma_host.jit.integers import CheckedCompiler, NarrowCompiler
+from noma_host.jit.keys import key_of, named_by
 
 Function = Callable[..., Any]
 
 _NARROW = "narrow"
-USER_MODULE = "noma_user_"
-"""The start of a user's module's name. Only in these do overflow and division by zero raise."""
 
 
 def is_ours(value: object) -> TypeGuard[FunctionType]:
@@ -30,48 +38,14 @@ def is_ours(value: object) -> TypeGuard[FunctionType]:
     return isinstance(value, FunctionType) and (value.__module__ or "").startswith("noma_")
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
-
-
-def _reached(function: Any) -> Iterator[Any]:
-    """Yield the globals that a function names, and the attributes that it names of our modules."""
-    names = [name for code in _codes(function.__code__) for name in code.co_names]
-    scopes = [function.__globals__]
-    for scope in scopes:
-        for value in (scope[name] for name in names if name in scope):
-            if not isinstance(value, ModuleType):
-                yield value
-            elif value.__name__.startswith("noma_") and all(vars(value) is not s for s in scopes):
-                scopes.append(vars(value))
-
-
 def call_graph(function: Function) -> list[Any]:
     """Return a function, and every function of ours that it may call."""
     found = [function]
     for caller in found:
-        for value in _reached(caller):
+        for _, value in named_by(caller):
             if is_ours(value) and value not in found:
                 found.append(value)
     return found
-
-
-def digest(*functions: Function) -> str:
-    """Return a hash of the code and the constants that these functions reach."""
-    parts: list[object] = []
-    for function in (reached for root in functions for reached in call_graph(root)):
-        parts += [function.__module__, function.__qualname__, function.__defaults__]
-        for code in _codes(function.__code__):
-            constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-            parts += [code.co_name, code.co_code, code.co_names, *constants]
-        parts += [v for v in _reached(function) if not callable(v) and not isinstance(v, dict)]
-    # The order of a set changes from one process to the next.
-    parts = [sorted(map(repr, p)) if isinstance(p, set | frozenset) else p for p in parts]
-    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 @cache
@@ -89,7 +63,8 @@ def _register(function: Function) -> None:
 def rebound(function: Any, suffix: str, **names: object) -> Any:
     """Return a copy of a function with a longer name, in which some globals are replaced."""
     scope = function.__globals__ | names
-    copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    rest = function.__name__, function.__defaults__, function.__closure__
+    copy = FunctionType(function.__code__, scope, *rest)
     copy.__qualname__ = f"{function.__qualname__}_{suffix}"
     copy.__annotations__ = function.__annotations__
     return copy
@@ -104,23 +79,33 @@ def narrowed(function: Any) -> Function:
     return copy
 
 
-def keyed(function: Function, extra: object = "", **names: object) -> Any:
-    """Return a copy of a function that is ready for Numba with `cache=True`.
-
-    `names` replace globals in the copy. `extra` is whatever else its machine code depends on.
-    """
-    copy = rebound(function, "", **names)
-    for callee in call_graph(copy)[1:]:
+def _prepared(function: Function) -> tuple[Function, Cache]:
+    """Return a copy of a function that Numba can compile, and its cache."""
+    for callee in call_graph(function)[1:]:
         _register(callee)
-    copy.__qualname__ += hashlib.sha256(f"{digest(copy)}{extra}".encode()).hexdigest()[:20]
-    return copy
+    key = key_of(function)
+    # All machine code in a process shares one table of symbols, so the name must be unique too.
+    return rebound(function, key), Cache(key)
 
 
 @cache
 def kernel(function: Function) -> Function:
-    """Return a function compiled for calls from Python, cached on disk, and free of the GIL.
+    """Return a function compiled for calls from Python, and free of the GIL.
 
     What it calls must be plain functions that allocate nothing.
     """
-    compiled: Function = numba.njit(cache=True, nogil=True, error_model="numpy")(keyed(function))
+    copy, its_cache = _prepared(function)
+    compiled: Function = numba.njit(nogil=True, error_model="numpy")(copy)
+    its_cache.attach(compiled)
+    return compiled
+
+
+def c_function(function: Function) -> Any:
+    """Return a function from 64-bit integers to one, compiled for calls through its `address`."""
+    copy, its_cache = _prepared(function)
+    signature = (types.int64,) * function.__code__.co_argcount, types.int64
+    compiled = CFunc(copy, signature, locals={}, options={"_nrt": False})
+    its_cache.attach(compiled)
+    compiled.compile()
+    require(its_cache.asked, "how it asks its cache")
     return compiled

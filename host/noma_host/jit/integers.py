@@ -107,6 +107,3 @@ def _compiler(lower: type) -> type:
 
 NarrowCompiler = _compiler(_NarrowLower)
 CheckedCompiler = _compiler(_CheckedLower)
-
-CODE = (_NarrowLower.init, _NarrowLower.lower_binop, _CheckedLower.lower_binop)
-"""The roots of the code generation here, for the cache's key."""

@@ -132,6 +132,3 @@ def _install() -> None:
 
 
 _install()
-
-CODE = (state_row, settings_row, _install)
-"""The roots of the code generation here, for the cache's key."""

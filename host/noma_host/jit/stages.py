@@ -28,7 +28,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from noma_host.arrays import Ints
-from noma_host.jit.compiled import Function, digest, kernel, keyed
+from noma_host.jit.compiled import Function, c_function, kernel, rebound
 
 # LLVM vectorises across devices only if it has unrolled the loops over their actions.
 binding.set_option("", "--unroll-threshold-aggressive=1500")
@@ -138,20 +138,10 @@ def _unpacker(kinds: tuple[Any, ...]) -> Any:
     return intrinsic(lambda typing, block: (types.Tuple(kinds)(block), generate))
 
 
-def _members(outline: Any) -> Any:
-    """Return an outline with the members of each named tuple, whose order the code relies on."""
-    match outline:
-        case (named, tuple() as members):
-            return named._fields, [*map(_members, members)]
-    return outline
-
-
 @cache
 def _compile(function: Function, outlines: tuple[Any, ...]) -> Any:
     unpack = _unpacker(tuple(map(_kind, outlines)))
-    extra = [*map(_members, outlines)], digest(_unpacker)
-    entry = keyed(_entry, extra, _BODY=function, _UNPACK=unpack)
-    return numba.cfunc("int64(int64, int64)", cache=True, _nrt=False)(entry)
+    return c_function(rebound(_entry, function.__name__, _BODY=function, _UNPACK=unpack))
 
 
 class Stage:

@@ -17,8 +17,8 @@ from noma_emulator.aloha.frame.population import READY, WAITING, Cohort, Populat
 from noma_firmware.rows import action_count
 from noma_host import draws
 from noma_host.arrays import Counts, Flags, Indices, Ints, Keys
-from noma_host.jit import integers, row_type
-from noma_host.jit.compiled import Function, digest, narrowed, rebound
+from noma_host.jit import row_type
+from noma_host.jit.compiled import Function, narrowed, rebound
 from noma_host.jit.prefetch import prefetch
 from noma_host.jit.stages import Stage
 
@@ -108,8 +108,7 @@ def _stages_of(agent: AgentFile, lanes: int, head: tuple[int, ...]) -> list[Func
     steps = [module.reset, module.choose, module.learn, getattr(module, "wait", _no_wait)]
     steps = [narrowed(step) if lanes > 1 else step for step in steps]
     length = 2 + len(agent.declared)
-    code = digest(*steps, *row_type.CODE, *integers.CODE)
-    name = "_".join(map(str, (code, lanes, length, *head)))
+    name = "_".join(map(str, (lanes, length, *head)))
     names = {
         "_LANES": lanes,
         "_CHECKED": checked,

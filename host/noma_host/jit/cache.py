@@ -1,0 +1,107 @@
+"""Machine code on disk, in the user's cache folder or in NUMBA_CACHE_DIR.
+
+How it works. Numba asks a function's cache for a signature before it compiles, and offers it the
+result afterwards. Ours keeps one file for each answer, named by the key from keys.py and the
+processor. A file is a checksum and then Numba's pickle. It is written under another name and
+renamed, so processes need no lock. Reading it renews its time, and after each write the files with
+the oldest times go until the rest fit the limit.
+
+Why. Numba's own cache lies beside the source, grows for ever, and raises if a file is cut short or
+the disk is full. A cache only saves time, so here any trouble with a file just means a compile.
+The checksum matters because damaged machine code would crash, or give wrong numbers.
+"""
+
+import hashlib
+import os
+import pickle
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import caching, serialize, sigutils
+from numba.core.compiler import CompileResult
+
+from noma_host.jit.hooks import require
+from noma_host.jit.keys import key_of
+
+MAX_BYTES = 128 << 20
+
+_NAME = "noma-aloha"
+_CHECKSUM_BYTES = 32
+
+
+def folder() -> Path:
+    if chosen := numba.config.CACHE_DIR:
+        return Path(chosen, _NAME)
+    return platformdirs.user_cache_path(_NAME, appauthor=False) / "compiled"
+
+
+def _read(path: Path) -> bytes | None:
+    """Return what `_write` was given, or None if the file is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    return data if hashlib.sha256(data).digest() == checksum else None
+
+
+def _write(path: Path, data: bytes) -> None:
+    draft = path.with_name(uuid.uuid4().hex)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(hashlib.sha256(data).digest() + data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        _trim(path.parent)
+
+
+def _trim(place: Path) -> None:
+    """Remove the files that were used longest ago, until the rest fit."""
+    files = []
+    for path in place.iterdir():
+        with suppress(OSError):  # Another process may be trimming too.
+            status = path.stat()
+            files.append((status.st_mtime, status.st_size, path))
+    room = MAX_BYTES
+    for _, size, path in sorted(files, reverse=True):
+        room -= size
+        if room < 0:
+            with suppress(OSError):
+                path.unlink()
+
+
+class Cache(caching.NullCache):  # type: ignore[misc]
+    """The cache of the function with this key. `asked` says whether Numba has turned to it."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self.asked = False
+
+    def attach(self, compiler: Any) -> None:
+        """Become the cache of one of Numba's dispatchers or C functions."""
+        require(isinstance(getattr(compiler, "_cache", None), caching.NullCache), "its cache")
+        require({"_reduce", "_rebuild"} <= vars(CompileResult).keys(), "CompileResult")
+        compiler._cache = self
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        arguments, _ = sigutils.normalize_signature(signature)
+        return folder() / key_of(self._key, arguments, context.codegen().magic_tuple())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self.asked = True
+        context.refresh()  # This defines the symbols that machine code may refer to.
+        data = _read(self._path(signature, context))
+        return CompileResult._rebuild(context, *pickle.loads(data)) if data else None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # Such code holds addresses of this process.
+            data = serialize.dumps(result._replace(type_annotation=None)._reduce())
+            _write(self._path(signature, result.target_context), data)
