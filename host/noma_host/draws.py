@@ -59,6 +59,12 @@ def bits(key: Any, frame: int, purpose: int) -> Any:
     return child_key(key, np.uint64(frame * 32 + purpose))
 
 
+def generator_words(key: Any) -> tuple[Any, Any]:
+    """Return words 0 and 1 of a new device's row: 30 random bits each, and never both 0."""
+    seed = np.int64(bits(key, 0, AGENT_SEED) >> np.uint64(4))
+    return seed >> 30, seed & 0x3FFFFFFF | 1
+
+
 def uniform(key: Any, frame: int, purpose: int) -> Any:
     """Return a uniform draw, strictly between 0 and 1."""
     return (np.int64(bits(key, frame, purpose) >> np.uint64(12)) + 0.5) * 2.0**-52

@@ -70,8 +70,7 @@ class Block:
         self.user_keys: Keys = draws.child_key(draws.bits(key, 0, draws.IDENTITY), numbers)
         path_keys = draws.bits(self.user_keys, 0, draws.SLOT_GAIN)[:, None]
         self.fade_keys: Keys = draws.child_key(path_keys, np.arange(paths, dtype=np.uint64))
-        seeds = draws.bits(self.user_keys, 0, draws.AGENT_SEED) >> np.uint64(4)
-        self.generators = np.stack([seeds >> 30, seeds & 0x3FFFFFFF | 1]).astype(np.int32)
+        self.generators = np.array(draws.generator_words(self.user_keys), np.int32)
         """[word, user], so that the users' draws vectorise."""
 
         self.mean_gains = np.zeros(users)
