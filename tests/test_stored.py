@@ -9,7 +9,10 @@ import shutil
 import pytest
 
 from noma_emulator import load_result, run, trial, urllc
+from noma_emulator.results import store
 from noma_firmware.agent import Agent
+from noma_host.errors import InputError
+from noma_tools.summary import runs_text
 from noma_tools.sweeps import load_sweep, sweep
 from tests.conftest import ROOT
 
@@ -72,6 +75,16 @@ def test_a_sweep_opens_and_its_scenario_makes_it_again(stored, name, devices):
     assert_holds(sweep(stored / "again", stored / name / "scenario.toml").rows(), rows)
 
 
+def test_an_unfinished_sweep_opens_and_takes_no_points_of_another_format(stored):
+    folder = stored / "sweep-periodic"
+    min(folder.glob("points/*")).unlink()
+    before = {path: path.read_bytes() for path in folder.rglob("?*.*")}
+    with pytest.raises(InputError, match=r"in format 1.*cannot be mixed.*another folder"):
+        sweep(folder, folder / "scenario.toml")
+    assert {path: path.read_bytes() for path in folder.rglob("?*.*")} == before
+    assert len(load_sweep(folder).rows()) == 3
+
+
 @pytest.mark.parametrize("name", ["urllc", "urllc-numpy-2.1"])
 def test_a_scheduled_run_opens_whole(stored, name):
     assert_holds(urllc.load_result(stored / name).summary(), figures(saved(stored / name)))
@@ -80,6 +93,10 @@ def test_a_scheduled_run_opens_whole(stored, name):
 def test_a_trained_scheduler_is_scored_again(stored):
     expected = pytest.approx(saved(stored / "urllc")["mean_error"])
     assert urllc.run(trained=stored / "urllc").mean_error[0] == expected
+
+
+def test_a_stopped_trial_knows_the_runs_that_were_planned(stored):
+    assert runs_text(store.load(stored / "trial-saturated").summary) == "1 of 3 runs"
 
 
 def test_a_trial_of_a_users_agent_resumes(stored):

@@ -152,9 +152,10 @@ class Board:
         heard = 0
         for device in self._devices:
             orders = self.request.take(4)
-            ack = orders >> 23
+            ack = orders >> wire.GRANT_ACK_BIT
+            grant = orders & ((1 << wire.GRANT_ACK_BIT) - 1)
             device.learn(device.state, device.settings, ack)
-            bits = device.choose(device.state, device.settings, orders & 0x7FFFFF)
+            bits = device.choose(device.state, device.settings, grant)
             self._encoder.put(bits, device.digits)
             heard |= ack
         self._light(heard)

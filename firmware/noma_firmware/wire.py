@@ -47,6 +47,9 @@ ACK = const(2)
 WAIT = const(4)
 CHOOSE = const(8)
 
+# A user's field in a GRANT has the last frame's ACK in this bit, and its grant below.
+GRANT_ACK_BIT = const(23)
+
 _START = const(35)
 _LF = const(10)
 _CR = const(13)

@@ -74,3 +74,9 @@ def test_the_ceiling_is_near_the_reference(devices, reference):
 )
 def test_there_is_no_ceiling_where_the_closed_form_does_not_hold(setting):
     assert len(ceiling(run(frames=1, **setting))) == 0
+
+
+@pytest.mark.parametrize(("slots", "levels", "runs"), [(56, 64, 0), (2, 64, 1), (4, 3, 5)])
+def test_the_ceiling_covers_as_many_runs_as_its_work_allows(monkeypatch, slots, levels, runs):
+    monkeypatch.setattr("noma_emulator.ceiling.best_assignment", lambda *cell: (1.0, None))
+    assert len(ceiling(run(slots=slots, levels=levels, runs=5, frames=1))) == runs

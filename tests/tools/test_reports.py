@@ -1,9 +1,13 @@
 import csv
+import signal
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
-from noma_emulator import run, urllc
+from noma_emulator import run, trial, urllc
+from noma_emulator.trials.granted import granted_trial
+from noma_emulator.trials.outcome import TrialError
 from noma_host.errors import InputError
 from noma_tools.papers import reproduce
 from noma_tools.reports import report
@@ -74,7 +78,32 @@ def test_labels_stay_text_in_a_sweeps_page(tmp_path):
 
 def test_a_run_in_which_nothing_is_sent_has_a_report(tmp_path):
     run(agent="aloha", p=0, frames=1, devices=1).save(tmp_path)
-    assert "0.000" in opened(report(tmp_path)).text
+    text = opened(report(tmp_path)).text
+    assert "nothing was delivered" in text
+    assert "even share" not in text
+
+
+@pytest.mark.parametrize(
+    ("conduct", "settings"), [(trial, {}), (granted_trial, {"scheduler": "balanced"})]
+)
+def test_a_stopped_trials_report_counts_the_runs_that_were_planned(tmp_path, conduct, settings):
+    def stop_in_the_second_run(glance):
+        if glance.done > 30:
+            signal.raise_signal(signal.SIGINT)
+
+    settings |= {"virtual_boards": 1, "frames": 30, "runs": 10, "frame_rate": 100}
+    with pytest.raises(TrialError, match="interrupted"):
+        conduct(out=tmp_path, watch=stop_in_the_second_run, **settings)
+    assert "unfinished. It has 1 of 10 runs." in opened(report(tmp_path)).text
+
+
+def test_a_result_that_lacks_an_array_gets_a_message(tmp_path):
+    run(frames=10).save(tmp_path)
+    arrays = dict(np.load(tmp_path / "arrays.npz"))
+    del arrays["holders"]
+    np.savez(tmp_path / "arrays.npz", **arrays)
+    with pytest.raises(InputError, match="damaged: the array holders is missing"):
+        report(tmp_path)
 
 
 def test_a_scheduled_run_has_a_report(tmp_path):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import distributed
 import pytest
@@ -168,6 +169,66 @@ def test_it_grows_but_refuses_another_scenario_or_another_version_of_an_agent(tm
     with pytest.raises(InputError, match="another version of an agent"):
         sweep(out, agent=agent, vary={"patience": [1, 2, 3]}, **SMALL)
     assert load_sweep(out).rows() == rows
+
+
+def test_edits_to_a_sweeps_files_survive_a_resume(tmp_path):
+    agent, out = shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path), tmp_path / "out"
+    sweep(out, agent=agent, vary={"seed": [1]}, **SMALL)
+    edited = {}
+    for name in ("scenario.toml", "inputs/my_agent.py", "results.csv"):
+        edited[name] = (out / name).read_bytes() + b"# my note\n"
+        (out / name).write_bytes(edited[name])
+    sweep(out, agent=agent, vary={"seed": [1]}, **SMALL)
+    assert {name: (out / name).read_bytes() for name in edited} == edited
+
+    sweep(out, agent=agent, vary={"seed": [1, 2]}, **SMALL)
+    edited["kept/results.csv"] = edited.pop("results.csv")
+    assert {name: (out / name).read_bytes() for name in edited} == edited
+    assert len(read_rows(out)) == 2
+
+
+def test_it_goes_on_while_a_spreadsheet_holds_its_results(tmp_path, monkeypatch, caplog):
+    def replace(draft, target, replace=Path.replace):
+        if target.name == "results.csv":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(draft, target)
+
+    sweep(tmp_path, vary={"seed": [1]}, **SMALL)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace)
+        assert len(sweep(tmp_path, vary={"seed": "1:3"}, **SMALL).rows()) == 3
+    assert "results.new.csv has them all" in caplog.text
+    spare = (tmp_path / "results.new.csv").read_bytes()
+    sweep(tmp_path, vary={"seed": "1:3"}, **SMALL)
+    assert [path.read_bytes() for path in tmp_path.rglob("*.csv")] == [spare]
+
+
+def test_a_sweep_that_varies_away_its_files_agent_can_be_made_again(tmp_path):
+    agent = Path(shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path))
+    (tmp_path / "cell.toml").write_text('agent = "my_agent.py"')
+    first = sweep(tmp_path / "a", tmp_path / "cell.toml", vary={"agent": "ucb,q2"}, **SMALL)
+    agent.unlink()
+    assert sweep(tmp_path / "b", tmp_path / "a" / "scenario.toml").rows() == first.rows()
+
+
+@pytest.mark.parametrize("names", [("a.json", "b.json"), ("a", "b")])
+def test_trained_schedulers_can_be_compared_and_made_again(tmp_path, monkeypatch, names):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate("ab"):
+        urllc.run(scheduler="q", episodes=1, frames=1, seed=seed).save(name)
+        shutil.copy(f"{name}/scheduler.json", f"{name}.json")
+    errors = [urllc.run(trained=name, **SMALL).mean_error.mean() for name in names]
+    assert errors[0] != errors[1]
+    first = sweep("first", vary={"trained": ",".join(names)}, **SMALL)
+    for each in (first, sweep("again", "first/scenario.toml")):
+        assert [row["mean_error"] for row in each.rows()] == errors
+
+
+def test_a_point_that_delivers_nothing_has_no_jains_index(tmp_path):
+    sweep(tmp_path, agent="aloha", devices=1, vary={"p": [0, 1]}, **SMALL)
+    assert [row["jain"] for row in read_rows(tmp_path)] == ["", "1.0"]  # One device has it all.
+    assert [row["jain"] for row in load_sweep(tmp_path).rows()] == [None, 1]
+    assert not any("NaN" in path.read_text() for path in stamps(tmp_path))
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(noma, tmp_path):

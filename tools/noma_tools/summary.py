@@ -12,10 +12,19 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
 
 
+def runs_text(summary: Summary) -> str:
+    """Return the runs that a result holds, out of those planned if its trial was stopped."""
+    runs = summary["scenario"]["runs"]
+    planned = summary.get("planned_runs", runs)
+    if summary["frames"] < summary["scenario"]["frames"]:
+        return f"in the first of {planned:,} runs" if planned > 1 else "1 run"
+    return counted(runs, "run") if runs == planned else f"{runs:,} of {planned:,} runs"
+
+
 def cell_text(summary: Summary) -> str:
     scenario = summary["scenario"]
     counts = [counted(scenario[noun + "s"], noun) for noun in ("device", "slot", "level")]
-    counts += [counted(summary["frames"], "frame"), counted(scenario["runs"], "run")]
+    counts += [counted(summary["frames"], "frame"), runs_text(summary)]
     return f"{', '.join(counts)}, seed {scenario['seed']}"
 
 
@@ -25,7 +34,8 @@ def summary_rows(summary: Summary) -> Iterator[tuple[str, str, str]]:
     yield "starved", figure(summary, "starved", ".1f"), f"of {counted(devices, 'device')}"
     served = f"with a success rate above {threshold:g}"
     yield "users per slot", figure(summary, "users_per_slot", ".2f"), served
-    yield "Jain's index", figure(summary, "jain", ".2f"), "1 is an even share for all"
+    scale = "nothing was delivered" if summary["jain"] is None else "1 is an even share for all"
+    yield "Jain's index", figure(summary, "jain", ".2f"), scale
     yield "non-colliding", figure(summary, "non_colliding", ".2f"), "devices per frame"
     losses = summary["losses"]
     causes = ", ".join(f"{share:.0%} {cause.replace('_', ' ')}" for cause, share in losses.items())

@@ -40,8 +40,15 @@ def ci95(per_run: ArrayLike) -> Any:
 
 
 def with_ci95(name: str, per_run: ArrayLike) -> dict[str, Any]:
-    """Return the mean of the runs as `name`, and its interval as `name_ci95`."""
-    return {name: np.mean(np.asarray(per_run), axis=0).tolist(), f"{name}_ci95": ci95(per_run)}
+    """Return the mean of the runs as `name`, and its interval as `name_ci95`.
+
+    A run whose figure is NaN or None has none, and is left out. If all are, the mean is None.
+    """
+    values = np.asarray(per_run, float)
+    if values.ndim == 1:
+        values = values[~np.isnan(values)]
+    mean = values.mean(axis=0).tolist() if len(values) else None
+    return {name: mean, f"{name}_ci95": ci95(values)}
 
 
 def ratio(top: float, bottom: float) -> float | None:
@@ -49,10 +56,13 @@ def ratio(top: float, bottom: float) -> float | None:
 
 
 def jain_index(rates: Floats) -> Floats:
-    """Return Jain's index for each row: 1 if all are equal, 1/N if one device has it all."""
+    """Return Jain's index for each row: 1 if all are equal, 1/N if one device has it all.
+
+    It is NaN where nothing was delivered, as there is no share to judge.
+    """
     squares = rates.shape[1] * np.square(rates).sum(axis=1)
-    ones = np.ones(len(rates))
-    index: Floats = np.divide(rates.sum(axis=1) ** 2, squares, out=ones, where=squares > 0)
+    none = np.full(len(rates), np.nan)
+    index: Floats = np.divide(rates.sum(axis=1) ** 2, squares, out=none, where=squares > 0)
     return index
 
 

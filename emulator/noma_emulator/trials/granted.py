@@ -28,7 +28,6 @@ from noma_host.boards.remote import Load
 from noma_host.errors import InputError
 
 _GRANT_DIGITS = 4
-_ACK_BIT = 23
 _FULL_SHARE = 1 << (granted.SHARE_BITS - 1)
 
 
@@ -44,7 +43,8 @@ class _Twins:
 
     def _exchange(self, grants: list[int]) -> Answers:
         def field(user: int, restored: bool) -> tuple[int, int]:
-            return (0 if restored else self._acks[user]) << _ACK_BIT | grants[user], _GRANT_DIGITS
+            ack = 0 if restored else self._acks[user]
+            return ack << wire.GRANT_ACK_BIT | grants[user], _GRANT_DIGITS
 
         stale = () if self._stepper.frame else range(self._count)
         return self._rig.exchange(wire.GRANT, field, stale)
@@ -53,9 +53,9 @@ class _Twins:
         stepper, count, rows = self._stepper, self._count, self._rows
         self._rig.log.frame = stepper.frame
         sizes = stepper.packets()[:count].tolist()
-        seats = stepper.grant()
-        shares = np.rint(seats.shares[:count] * _FULL_SHARE).clip(1).astype(np.int64)
-        grants = (seats.subchannels[:count].astype(np.int64) << granted.SHARE_BITS) | shares
+        given = stepper.grant()
+        shares = np.rint(given.shares[:count] * _FULL_SHARE).clip(1).astype(np.int64)
+        grants = (given.subchannels[:count].astype(np.int64) << granted.SHARE_BITS) | shares
         self._rig.compare(self._exchange(grants.tolist()), sizes, "sent a packet of size")
         acks = stepper.decode().acks[:count]
         self._acks = acks.astype(int).tolist()
@@ -117,7 +117,9 @@ def conduct(
         rig.release()
         result = merged(parts)
         result = replace(result, scenario=result.scenario | {"runs": len(parts)})
-        return concluded(result, KIND, rig, keeper, frames == total, frames / seconds)
+        return concluded(
+            result, KIND, scenario.runs, rig, keeper, frames == total, frames / seconds
+        )
 
 
 def granted_trial(

@@ -6,6 +6,7 @@ faults.log      a line for each fault, as it happens
 While the checkpoint is there, a result in the folder is this trial's own so far, and is replaced.
 """
 
+import shlex
 import shutil
 import time
 from contextlib import ExitStack, suppress
@@ -38,6 +39,10 @@ def last_unfinished() -> Path:
     raise InputError("there is no unfinished trial here. Name its folder: --resume DIR")
 
 
+def resume_command(folder: Path | None) -> str:
+    return f"noma trial --resume {shlex.quote(str(folder))}"
+
+
 class Keeper:
     """Without a folder, one is made in the current folder once there is something to lose."""
 
@@ -55,7 +60,8 @@ class Keeper:
                 raise
         elif self.can_resume:
             raise InputError(
-                f"{folder} holds an unfinished trial. Add --resume, or choose another folder."
+                f"{folder} holds an unfinished trial. Choose another folder, or go on with it: "
+                + resume_command(folder)
             )
         elif folder:
             store.claim(folder, [*store.RESULT_FILES, CHECKPOINT])
@@ -67,8 +73,10 @@ class Keeper:
     def _read(self, folder: Path) -> None:
         self.folder = folder
         if not self.can_resume:
-            done = (folder / store.INDEX).exists()
-            why = "its trial is finished" if done else "it holds no checkpoint. Leave out --resume."
+            why = "it holds no checkpoint. Start the trial again, without --resume."
+            if (folder / store.INDEX).exists():
+                is_whole = store.read_index(folder / store.INDEX).get("finished", True)
+                why = "its trial is finished" if is_whole else "its trial left no checkpoint"
             raise InputError(f"there is nothing to resume in {folder}: {why}")
         self._lock(folder)
         self.resumed = read_checkpoint(folder / _STATE)

@@ -1,13 +1,12 @@
 """What a trial gives back, while it runs and when it ends."""
 
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from noma_emulator.trials.faults import Fault
-from noma_emulator.trials.keeper import Keeper
+from noma_emulator.trials.keeper import Keeper, resume_command
 from noma_emulator.trials.rig import Rig, StopError
 from noma_host.errors import NomaError
 
@@ -50,8 +49,8 @@ class Trial(Generic[R]):
 class TrialError(NomaError):
     """A trial failed or was interrupted. `trial` holds its results so far."""
 
-    def __init__(self, cause: NomaError, trial: Trial[Any], resumable: bool) -> None:
-        advice = f"\nTo go on: noma trial --resume {shlex.quote(str(trial.folder))}" * resumable
+    def __init__(self, cause: NomaError, trial: Trial[Any], resume_in: Path | None) -> None:
+        advice = f"\nTo go on: {resume_command(resume_in)}" if resume_in else ""
         saved = f" The results so far are saved in {trial.folder}." if trial.folder else ""
         super().__init__(f"{cause}{saved}{advice}")
         self.trial, self.interrupted = trial, isinstance(cause, StopError)
@@ -60,6 +59,7 @@ class TrialError(NomaError):
 def concluded(
     result: Any,
     kind: str,
+    planned_runs: int,
     rig: Rig,
     keeper: Keeper,
     finished: bool,
@@ -69,13 +69,14 @@ def concluded(
     """Save a trial and return it, or raise it with its failure. A `fatal` one bars resuming."""
     rig.failure = fatal or rig.failure
     summary = result.summary() | {"boards": rig.health(), "faults": rig.log.entries}
-    summary |= {"finished": finished, "frames_per_second": frame_rate}
+    summary |= {"finished": finished, "planned_runs": planned_runs, "frames_per_second": frame_rate}
+    resume_in = keeper.folder if keeper.can_resume and not fatal else None
     try:
         keeper.save(result, kind, summary)
     except (OSError, NomaError) as error:  # The results are still handed back.
         unsaved = NomaError(f"{rig.failure or ''} the results could not be saved: {error}".strip())
-        raise TrialError(unsaved, Trial(result, summary, None), False) from None
+        raise TrialError(unsaved, Trial(result, summary, None), resume_in) from None
     trial = Trial(result, summary, keeper.folder)
     if rig.failure and not (finished and isinstance(rig.failure, StopError)):
-        raise TrialError(rig.failure, trial, kind == "trial" and not finished and not fatal)
+        raise TrialError(rig.failure, trial, None if finished else resume_in)
     return trial

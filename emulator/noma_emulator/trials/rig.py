@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -29,23 +29,16 @@ class StopError(NomaError):
     """Ctrl-C, or a signal to end."""
 
 
-@dataclass
-class Tally:
-    """What is counted for a board. `resets` and `retries` are those before any resume."""
-
-    frames: int = 0
-    lost_frames: int = 0
-    resets: int = 0
-    retries: int = 0
-    twin_mismatches: int = 0
-    round_trips_s: float = 0.0
+_TALLIED = ("frames", "lost_frames", "resets", "retries", "twin_mismatches", "round_trips_s")
+"""What is counted for a board. Checkpoints store these keys."""
 
 
 @dataclass
-class _Seat:
+class _Board:
     remote: Remote
     devices: range
-    tally: Tally
+    tally: dict[str, Any]
+    """Its `resets` and `retries` are those before any resume."""
     is_lost: bool = False
 
     @property
@@ -53,7 +46,7 @@ class _Seat:
         return self.remote.link
 
 
-Answers = list[tuple[_Seat, list[int]]]
+Answers = list[tuple[_Board, list[int]]]
 
 
 def _caught(talk: Talk[Any]) -> Talk[Any]:
@@ -73,11 +66,11 @@ class Rig:
         self.row: Callable[[int], bytes] = bytes
         self.on_pulse: Callable[[], None] = lambda: None
         self.failure: NomaError | None = None
-        self._seats = []
+        self._boards = []
         for number, plug in enumerate(plugs):
             own = range(number * setup.per_board, (number + 1) * setup.per_board)
             remote = Remote(plug, log.add, loads[own.start : own.stop], partial(self._row, own))
-            self._seats.append(_Seat(remote, own, Tally()))
+            self._boards.append(_Board(remote, own, dict.fromkeys(_TALLIED, 0)))
         self._pulsed = self._frame_due = 0.0
 
     def _row(self, devices: range, index: int) -> bytes:
@@ -85,19 +78,19 @@ class Rig:
 
     def connect(self) -> None:
         """Set every board up, or raise the reason why one cannot take part."""
-        for seat in self._seats:
-            seat.link.start(seat.remote.persist(seat.remote.set_up))
-        self._serve(self._seats, BOOT_S)
-        for seat in self._seats:
-            if seat.link.talk:
-                raise seat.remote.no_answer()
+        for board in self._boards:
+            board.link.start(board.remote.persist(board.remote.set_up))
+        self._serve(self._boards, BOOT_S)
+        for board in self._boards:
+            if board.link.talk:
+                raise board.remote.no_answer()
 
-    def _serve(self, seats: Sequence[_Seat], patience_s: float) -> None:
+    def _serve(self, boards: Sequence[_Board], patience_s: float) -> None:
         def give_up(link: Link) -> bool:
             self.pulse()
             return link.is_silent_for(min(patience_s, _GRACE_S) if self.failure else patience_s)
 
-        serve([seat.link for seat in seats], give_up)
+        serve([board.link for board in boards], give_up)
 
     def pulse(self) -> None:
         """Call `on_pulse`, if it is time."""
@@ -105,44 +98,44 @@ class Rig:
             self._pulsed = now
             self.on_pulse()
 
-    def _converse(self, talk: Callable[[_Seat], Talk[list[int]]]) -> Answers:
+    def _converse(self, talk: Callable[[_Board], Talk[list[int]]]) -> Answers:
         """Talk with all boards at once. Return those that answered, with their answers."""
-        seats = [seat for seat in self._seats if not seat.is_lost or self._is_back(seat)]
-        for seat in seats:
-            seat.link.start(_caught(seat.remote.persist(partial(talk, seat))))
-        self._serve(seats, self.setup.silence_s)
+        boards = [board for board in self._boards if not board.is_lost or self._is_back(board)]
+        for board in boards:
+            board.link.start(_caught(board.remote.persist(partial(talk, board))))
+        self._serve(boards, self.setup.silence_s)
         answered = []
-        for seat in seats:
-            if seat.link.talk:
-                name, waited = seat.remote.plug.name, f"{self.setup.silence_s:g} s"
-                words = f", after it printed {w!r}" if (w := seat.link.last_words) else ""
+        for board in boards:
+            if board.link.talk:
+                name, waited = board.remote.plug.name, f"{self.setup.silence_s:g} s"
+                words = f", after it printed {w!r}" if (w := board.link.last_words) else ""
                 text = f"the board on {name} has been silent for {waited}{words}."
-                self._lose(seat, LostError(f"{text} Check its cable and power."))
-            elif isinstance(seat.link.value, NomaError):
-                self._lose(seat, seat.link.value)
+                self._lose(board, LostError(f"{text} Check its cable and power."))
+            elif isinstance(board.link.value, NomaError):
+                self._lose(board, board.link.value)
             else:
-                answered.append((seat, seat.link.value))
+                answered.append((board, board.link.value))
         return answered
 
-    def _lose(self, seat: _Seat, error: NomaError) -> None:
-        seat.is_lost = True
-        seat.remote.is_set_up = seat.remote.is_current = False
+    def _lose(self, board: _Board, error: NomaError) -> None:
+        board.is_lost = True
+        board.remote.is_set_up = board.remote.is_current = False
         if self.failure:
             return
-        self.log.add(seat.remote.plug.name, str(error))
+        self.log.add(board.remote.plug.name, str(error))
         if self.setup.keep_going and isinstance(error, LostError):
-            seat.link.start(_caught(seat.remote.hello()))
+            board.link.start(_caught(board.remote.hello()))
         else:
             self.failure = error
 
-    def _is_back(self, seat: _Seat) -> bool:
+    def _is_back(self, board: _Board) -> bool:
         if self.failure:
             return False
-        seat.link.step(wait=False)
-        if not seat.link.talk:
-            seat.is_lost = False
-            self.log.add(seat.remote.plug.name, "the board is back, in place of its twins")
-        return not seat.is_lost
+        board.link.step(wait=False)
+        if not board.link.talk:
+            board.is_lost = False
+            self.log.add(board.remote.plug.name, "the board is back, in place of its twins")
+        return not board.is_lost
 
     def exchange(
         self, kind: int, field: Callable[[int, bool], tuple[int, int]], stale: Collection[int] = ()
@@ -152,10 +145,10 @@ class Rig:
         `field` returns a device's part of the request. It is told if the device was just restored.
         """
 
-        def talk(seat: _Seat) -> Talk[list[int]]:
-            own = seat.devices
+        def talk(board: _Board) -> Talk[list[int]]:
+            own = board.devices
             indices = [index for index, device in enumerate(own) if device in stale]
-            return seat.remote.exchange(
+            return board.remote.exchange(
                 kind, lambda anew: [field(d, anew or d in stale) for d in own], indices
             )
 
@@ -163,14 +156,14 @@ class Rig:
 
     def compare(self, answers: Answers, twins: Sequence[int], verb: str) -> None:
         """End a frame: count it, and fail the trial where an answer is not its twin's."""
-        for seat in self._seats:
-            seat.tally.lost_frames += seat.is_lost
-        for seat, values in answers:
-            seat.tally.frames += 1
-            seat.tally.round_trips_s += seat.remote.round_trip_s
-            for device, value in zip(seat.devices, values, strict=True):
+        for board in self._boards:
+            board.tally["lost_frames"] += board.is_lost
+        for board, values in answers:
+            board.tally["frames"] += 1
+            board.tally["round_trips_s"] += board.remote.round_trip_s
+            for device, value in zip(board.devices, values, strict=True):
                 if value != twins[device]:
-                    self._mismatch(seat, device, f"{verb} {value}, and its twin {twins[device]}")
+                    self._mismatch(board, device, f"{verb} {value}, and its twin {twins[device]}")
         self.pulse()
         if rate := self.setup.frame_rate:
             self._frame_due = max(self._frame_due + 1 / rate, time.monotonic())
@@ -180,16 +173,16 @@ class Rig:
     def compare_rows(self) -> None:
         """End a run: fail the trial where a board has not learned just what its twins have."""
 
-        def talk(seat: _Seat) -> Talk[list[int]]:
-            return (yield from seat.remote.differing()) if seat.remote.is_current else []
+        def talk(board: _Board) -> Talk[list[int]]:
+            return (yield from board.remote.differing()) if board.remote.is_current else []
 
-        for seat, indices in self._converse(talk):
+        for board, indices in self._converse(talk):
             for index in indices:
-                self._mismatch(seat, seat.devices[index], "ends with another state than its twin")
+                self._mismatch(board, board.devices[index], "ends with another state than its twin")
 
-    def _mismatch(self, seat: _Seat, device: int, what: str) -> None:
-        name = seat.remote.plug.name
-        seat.tally.twin_mismatches += 1
+    def _mismatch(self, board: _Board, device: int, what: str) -> None:
+        name = board.remote.plug.name
+        board.tally["twin_mismatches"] += 1
         self.log.add(name, f"twin mismatch: device {device} {what}")
         if not self.failure or isinstance(self.failure, StopError):
             self.failure = NomaError(
@@ -199,40 +192,40 @@ class Rig:
 
     def release(self) -> None:
         """Leave the boards empty, with their LEDs off."""
-        seats = [seat for seat in self._seats if not seat.is_lost]
-        for seat in seats:
-            seat.link.start(_caught(seat.remote.persist(seat.remote.release)))
-        serve([seat.link for seat in seats], lambda link: link.is_silent_for(_GRACE_S))
+        boards = [board for board in self._boards if not board.is_lost]
+        for board in boards:
+            board.link.start(_caught(board.remote.persist(board.remote.release)))
+        serve([board.link for board in boards], lambda link: link.is_silent_for(_GRACE_S))
 
     def tallies(self) -> list[dict[str, Any]]:
         return [
-            asdict(seat.tally)
-            | {"resets": seat.tally.resets + seat.remote.resets}
-            | {"retries": seat.tally.retries + seat.link.retries}
-            for seat in self._seats
+            board.tally
+            | {"resets": board.tally["resets"] + board.remote.resets}
+            | {"retries": board.tally["retries"] + board.link.retries}
+            for board in self._boards
         ]
 
     def count_on_from(self, tallies: Sequence[dict[str, Any]]) -> None:
-        for seat, tally in zip(self._seats, tallies, strict=False):
-            seat.tally = Tally(**tally)
+        for board, tally in zip(self._boards, tallies, strict=False):
+            board.tally = {key: tally[key] for key in _TALLIED}
 
     def health(self) -> list[dict[str, Any]]:
         """Return the `boards` of a trial's summary."""
-        boards = []
-        for seat, tally in zip(self._seats, self.tallies(), strict=True):
-            identity, total_s = seat.remote.identity, tally.pop("round_trips_s")
+        found = []
+        for board, tally in zip(self._boards, self.tallies(), strict=True):
+            identity, total_s = board.remote.identity, tally.pop("round_trips_s")
             assert identity
-            waiting = seat.link.talk and seat.link.is_silent_for(_GRACE_S)
+            waiting = board.link.talk and board.link.is_silent_for(_GRACE_S)
             about = {
-                "port": seat.remote.plug.name,
+                "port": board.remote.plug.name,
                 "chip_id": identity.chip_id,
                 "runtime": identity.runtime,
-                "devices": list(seat.devices),
-                "state": "lost" if seat.is_lost else "silent" if waiting else "ok",
+                "devices": list(board.devices),
+                "state": "lost" if board.is_lost else "silent" if waiting else "ok",
                 "round_trip_ms": 1000 * total_s / max(tally["frames"], 1),
             }
-            boards.append(about | tally)
-        return boards
+            found.append(about | tally)
+        return found
 
     def stop(self, *_: object) -> None:
         self.failure = self.failure or StopError("interrupted.")

@@ -19,7 +19,7 @@ from noma_emulator.results import store
 from noma_emulator.results.arrays import by_key
 from noma_emulator.results.checkpoint import Checkpoint
 from noma_emulator.trials.faults import FaultLog
-from noma_emulator.trials.keeper import Keeper
+from noma_emulator.trials.keeper import Keeper, resume_command
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
 from noma_emulator.trials.rig import Rig, connected
 from noma_emulator.trials.setup import KEYS, setup_of
@@ -134,7 +134,7 @@ def conduct(
     if before and load_scenario(keeper.scenario_file).fingerprint() != scenario.fingerprint():
         raise InputError(
             f"the trial in {keeper.folder} began with other settings or files. To go on "
-            f"with it as it was: noma trial --resume {keeper.folder}"
+            f"with it as it was: {resume_command(keeper.folder)}"
         )
     if before and trace and not (before.trace and before.trace[0] == os.path.abspath(trace)):
         raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
@@ -160,12 +160,16 @@ def conduct(
             try:
                 runs.go()
             except InputError as error:  # A user's agent failed, in the middle of a frame.
-                return concluded(runs.result(), "trial", rig, keeper, False, 0.0, error)
+                return concluded(
+                    runs.result(), "trial", scenario.runs, rig, keeper, False, 0.0, error
+                )
             rate = (runs.frames - first) / (time.perf_counter() - began)
             if runs.frames < total:
                 runs.checkpoint()
             rig.release()
-            return concluded(runs.result(), "trial", rig, keeper, runs.frames == total, rate)
+            return concluded(
+                runs.result(), "trial", scenario.runs, rig, keeper, runs.frames == total, rate
+            )
 
 
 def trial(

@@ -7,14 +7,18 @@ from typing import Any
 from noma_emulator import urllc
 from noma_emulator.aloha.result import load_result
 from noma_emulator.results import store
+from noma_emulator.urllc.result import KIND
 from noma_host.errors import InputError
 from noma_tools.reports.links import link_sections
 from noma_tools.reports.page import Section, write_page
 from noma_tools.reports.runs import run_sections
 from noma_tools.reports.scheduled import scheduled_sections
 from noma_tools.reports.sweeps import sweep_sections
-from noma_tools.summary import cell_text, counted
+from noma_tools.summary import cell_text, counted, runs_text
 from noma_tools.sweeps import table
+
+_Page = tuple[str, str, list[Section]]
+"""A title, a subtitle and the sections."""
 
 
 def _again(command: str, scenario: Mapping[str, Any], files: list[str]) -> Section:
@@ -24,30 +28,43 @@ def _again(command: str, scenario: Mapping[str, Any], files: list[str]) -> Secti
     )
 
 
+def _of_sweep(folder: Path) -> _Page:
+    sweep = table.load_sweep(folder)
+    title = "Sweep of " + ", ".join(key for axis in sweep.axes for key in axis)
+    again = _again("sweep", sweep.index["scenario"], sweep.index["files"])
+    return title, counted(len(sweep.finished()), "point"), [*sweep_sections(sweep), again]
+
+
+def _of_result(folder: Path) -> _Page:
+    """The figures are worked out anew from the arrays. Only a trial's own are read as stored."""
+    saved = store.load(folder)
+    scenario = saved.summary["scenario"]
+    if saved.kind == KIND:
+        scheduled = urllc.load_result(folder)
+        summary = saved.summary | scheduled.summary()
+        command, sections = "urllc", scheduled_sections(scheduled, summary)
+        title = f"Scheduled NOMA with {scenario['scheduler']}"
+        counts = [counted(scenario[noun + "s"], noun) for noun in ("user", "subchannel")]
+        subtitle = ", ".join([*counts, counted(summary["frames"], "frame"), runs_text(summary)])
+    else:
+        result = load_result(folder)
+        summary = saved.summary | result.summary()
+        command, sections = "run", run_sections(result, summary)
+        title = f"{saved.kind.capitalize()} of {scenario.get('agent', 'a mixed fleet')}"
+        subtitle = cell_text(summary)
+    again = _again(command, scenario, list(saved.files))
+    return title, subtitle, [*sections, *link_sections(summary), again]
+
+
 def report(folder: str | Path) -> Path:
     """Write report.html and figures/ in the folder of a saved result, and return the page."""
     folder = Path(folder)
-    if (folder / table.INDEX).exists():
-        sweep = table.load_sweep(folder)
-        title = "Sweep of " + ", ".join(key for axis in sweep.axes for key in axis)
-        subtitle = counted(len(sweep.finished()), "point")
-        again = _again("sweep", sweep.index["scenario"], sweep.index["files"])
-        return write_page(folder, title, subtitle, [*sweep_sections(sweep), again])
-
-    if not (folder / store.INDEX).exists() and (inner := sorted(folder.glob(f"*/{table.INDEX}"))):
-        raise InputError(
-            f"{folder} holds sweeps in folders of their own. Name one: {inner[0].parent}"
-        )
-    summary = store.read_index(folder / store.INDEX)
-    scenario = summary.get("scenario", {})
-    if "scheduler" in scenario:
-        command, sections = "urllc", scheduled_sections(urllc.load_result(folder), summary)
-        title = f"Scheduled NOMA with {scenario['scheduler']}"
-        counts = [counted(scenario[noun + "s"], noun) for noun in ("user", "subchannel", "run")]
-        subtitle = ", ".join([*counts, counted(summary["frames"], "frame")])
-    else:
-        command, sections = "run", run_sections(load_result(folder), summary)
-        title = f"{summary['kind'].capitalize()} of {scenario.get('agent', 'a mixed fleet')}"
-        subtitle = cell_text(summary)
-    again = _again(command, scenario, summary["files"])
-    return write_page(folder, title, subtitle, [*sections, *link_sections(summary), again])
+    is_sweep = (folder / table.INDEX).exists()
+    if not is_sweep and not (folder / store.INDEX).exists():
+        for inner in sorted(folder.glob(f"*/{table.INDEX}")):
+            raise InputError(
+                f"{folder} holds sweeps in folders of their own. Name one: {inner.parent}"
+            )
+    with store.reading(f"the result in {folder}"):
+        page = _of_sweep(folder) if is_sweep else _of_result(folder)
+    return write_page(folder, *page)

@@ -1,4 +1,4 @@
-"""The part of a trial's report that is about its boards."""
+"""What a trial adds to a report: how far it came, and the health of its boards' links."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +8,20 @@ from matplotlib.axes import Axes
 
 from noma_tools.reports.charts import COLOURS
 from noma_tools.reports.page import Figure, Section, Table, plain
+from noma_tools.summary import runs_text
 
 _COUNTS = ("lost_frames", "resets", "twin_mismatches")
 _FAULT_KEYS = ("time", "frame", "port", "what", "count")
 _MOST_FAULTS = 500
+
+
+def unfinished_notes(summary: Mapping[str, Any]) -> list[str]:
+    if summary.get("finished", True):
+        return []
+    frames, planned = summary["frames"], summary["scenario"]["frames"]
+    if frames < planned:
+        return [f"This trial is unfinished. Its first run has {frames:,} of {planned:,} frames."]
+    return [f"This trial is unfinished. It has {runs_text(summary)}."]
 
 
 def link_sections(summary: Mapping[str, Any]) -> list[Section]:

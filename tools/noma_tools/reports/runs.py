@@ -8,6 +8,7 @@ from noma_emulator.ceiling import ceiling
 from noma_emulator.results.measures import delay_percentile
 from noma_tools.reports import cell
 from noma_tools.reports.charts import Line, lines_figure, losses_figure, trade_off_figure
+from noma_tools.reports.links import unfinished_notes
 from noma_tools.reports.page import Figure, Section, Table
 from noma_tools.summary import summary_rows
 from noma_tools.terminal import figure
@@ -73,15 +74,9 @@ def _groups(groups: list[dict[str, Any]]) -> Table:
 
 
 def run_sections(result: Result, summary: Mapping[str, Any]) -> list[Section]:
-    notes = [
+    notes = unfinished_notes(summary) + [
         f"{name} has a floating-point row: it is not fit for a board." for name in result.drafts
     ]
-    if not summary.get("finished", True):
-        planned = result.scenario
-        notes.append(
-            f"This trial is unfinished. It has {len(result.delivered):,} of {planned['runs']:,} "
-            f"runs, with {result.frames:,} of {planned['frames']:,} frames."
-        )
     best, levels = ceiling(result), {}
     if best.any():
         levels["ceiling"] = float(best.mean())

@@ -5,6 +5,7 @@ from typing import Any
 
 from noma_emulator.urllc import Result
 from noma_tools.reports.charts import Line, lines_figure, title_of
+from noma_tools.reports.links import unfinished_notes
 from noma_tools.reports.page import Section, Table
 from noma_tools.sweeps.systems import URLLC
 from noma_tools.terminal import figure
@@ -32,4 +33,7 @@ def scheduled_sections(result: Result, summary: Mapping[str, Any]) -> list[Secti
         for key, curve in URLLC.record(result)["curves"].items()
     ]
     table = Table(["figure", "value"], rows)
-    return [Section("Result", tables=[table]), Section("Figures", figures=figures)]
+    return [
+        Section("Result", unfinished_notes(summary), [table]),
+        Section("Figures", figures=figures),
+    ]

@@ -39,14 +39,6 @@ class Grid:
     table: Table
     """The sweep as a scenario file."""
 
-    def files(self) -> dict[str, str]:
-        files: dict[str, str] = {}
-        for point in self.points:
-            for name, text in point.scenario.files().items() if point.scenario else ():
-                if files.setdefault(name, text) != text:
-                    raise InputError(f"two different files are named {name}. Rename one.")
-        return files
-
 
 Step = tuple[Table, Table]
 """One step along an axis: its columns' values, and the settings that it makes."""

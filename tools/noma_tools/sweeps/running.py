@@ -1,6 +1,7 @@
 """Runs a sweep in its folder. Each point is saved as it ends, and is never computed twice."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,13 +14,14 @@ from noma_emulator.aloha.loading import read_scenario
 from noma_emulator.jobs.limits import checked_jobs
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import ledger, store
-from noma_emulator.urllc import trained
 from noma_host.errors import InputError, NomaError, TooLargeError
 from noma_tools.sweeps.grid import Grid, Point, make_grid
+from noma_tools.sweeps.inputs import inputs_of
 from noma_tools.sweeps.systems import Record
-from noma_tools.sweeps.table import INDEX, SweepResult, load_sweep, point_path
+from noma_tools.sweeps.table import INDEX, SweepResult, load_sweep, point_path, write_point
 
-_TABLE_SHARE = 0.05
+_CSV, _SPARE_CSV = "results.csv", "results.new.csv"
+_CSV_SHARE = 0.05
 """The most of the time that may go into rewriting results.csv."""
 
 
@@ -36,34 +38,28 @@ def _entry(grid: Grid, point: Point, folder: Path, here: bool) -> dict[str, Any]
 def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> None:
     """Let a sweep go on only if every point that the folder holds is one of its own."""
     if not (folder / INDEX).exists():
-        store.claim(folder, ("results.csv", "points", "scenario.toml", store.INPUTS, store.INDEX))
+        store.claim(folder, (_CSV, "points", store.SCENARIO, store.INPUTS, store.INDEX))
         return
     earlier = load_sweep(folder)
     ours = {point["fingerprint"] for point in index["points"]}
     strangers = [record for name, record in earlier.records.items() if name not in ours]
-    if earlier.records and earlier.index["version"] != index["version"]:
-        reason = f"noma-aloha {earlier.index['version']}"
-    elif strangers:
+    if earlier.records and any(earlier.index[key] != now for key, now in store.stamp().items()):
+        raise InputError(
+            f"{folder} holds points from noma-aloha {earlier.index['version']}, in format "
+            f"{earlier.index['format']}. Releases may draw and count differently, so new points "
+            "cannot be mixed with them. `noma report` still draws them. Finish the sweep with the "
+            "release that began it, or choose another folder to compute every point anew."
+        )
+    if strangers:
         theirs = strangers[0]["scenario"]
-        tables = [point.scenario.as_table() for point in grid.points if point.scenario]
-        gaps = ([k for k in theirs | table if theirs.get(k) != table.get(k)] for table in tables)
+        wanted = [point.scenario.as_table() for point in grid.points if point.scenario]
+        gaps = ([k for k in theirs | each if theirs.get(k) != each.get(k)] for each in wanted)
         keys = min(gaps, key=len, default=[])
         reason = ", ".join(f"{key} = {theirs.get(key)}" for key in keys[:3])
         reason = reason or "another version of an agent or of another file"
-    else:
-        return
-    raise InputError(f"{folder} holds points that were made with {reason}. Choose another folder.")
-
-
-def _by_file_name(value: Any, files: dict[str, str], key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: _by_file_name(each, files, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_by_file_name(each, files, key) for each in value]
-    if isinstance(value, str | Path):
-        name = trained.NAME if key == "trained" else Path(value).name
-        return name if name in files else str(value)
-    return value
+        raise InputError(
+            f"{folder} holds points that were made with {reason}. Choose another folder."
+        )
 
 
 def _records(
@@ -78,6 +74,22 @@ def _records(
             yield number, grid.system.record(result)
 
 
+def _write_csv(folder: Path, result: SweepResult, is_last: bool = False) -> None:
+    """Write results.csv. On Windows, that fails while a spreadsheet has the file open."""
+    text = store.csv_text(result.columns())
+    with ledger.locked(folder) as written:
+        try:
+            written.write({_CSV: text})
+            written.discard(_SPARE_CSV)
+        except PermissionError:
+            if is_last:
+                written.write({_SPARE_CSV: text})
+                logging.getLogger(__name__).warning(
+                    "%s is held by another program, and lacks the last points. %s has them all.",
+                    *(folder / _CSV, _SPARE_CSV),
+                )
+
+
 def _compute(
     folder: Path, grid: Grid, jobs: int, cluster: str | None, progress: Progress | None
 ) -> SweepResult:
@@ -89,23 +101,19 @@ def _compute(
     }
     names, due = list(todo), 0.0
 
-    def write_table() -> None:
-        with ledger.locked(folder) as written:
-            written.write({"results.csv": store.csv_text(result.columns())})
-
     try:
         for number, record in _records(grid, list(todo.values()), jobs, cluster, progress):
             record["scenario"] = todo[names[number]].as_table()
-            ledger.write_whole(point_path(folder, names[number]), json.dumps(record))
+            write_point(folder, names[number], record)
             result.records[names[number]] = record
             if (began := time.monotonic()) >= due:
-                write_table()
-                due = began + min((time.monotonic() - began) / _TABLE_SHARE, 60)
+                _write_csv(folder, result)
+                due = began + min((time.monotonic() - began) / _CSV_SHARE, 60)
     except BaseException:
         with suppress(OSError):
-            write_table()
+            _write_csv(folder, result)
         raise
-    write_table()
+    _write_csv(folder, result, is_last=True)
     return result
 
 
@@ -117,28 +125,28 @@ def run_grid(
     progress: Progress | None = None,
 ) -> SweepResult:
     """Compute the points that the folder does not hold yet."""
-    jobs, files = checked_jobs(jobs), grid.files()
+    jobs, (scenario, files) = checked_jobs(jobs), inputs_of(grid)
     entries = [_entry(grid, point, folder, not cluster) for point in grid.points]
     if all(entry["error"] for entry in entries):
         raise TooLargeError(entries[0]["error"])
     index: dict[str, Any] = store.stamp() | {"kind": "sweep"}
     index |= {"system": grid.system.name, "axes": grid.axes, "series": grid.series}
-    index |= {"scenario": _by_file_name(grid.table, files), "files": list(files), "points": entries}
+    index |= {"scenario": scenario, "files": list(files), "points": entries}
     store.claim(folder, ())
     try:
         with FileLock(folder / ".lock", timeout=0):
             _refuse_another_sweep(folder, grid, index)
-            ledger.write_whole(folder / INDEX, json.dumps(index, default=str))
             with ledger.locked(folder) as written:
-                inputs = store.input_files(index["scenario"], files)
+                written.write({INDEX: json.dumps(index, default=str)})
+                inputs = store.input_files(scenario, files)  # The user may be running from these.
                 written.write(inputs, staying=inputs)
             return _compute(folder, grid, jobs, cluster, progress)
     except Timeout:
         raise InputError(f"another sweep is running in {folder}") from None
     except OSError as error:
         raise NomaError(
-            f"cannot write in {folder}: {error.strerror}. The finished points are kept. Make room, "
-            "and run the same command to resume."
+            f"cannot write in {folder}: {error.strerror}. The finished points are kept. Once that "
+            "is mended, run the same command to resume."
         ) from None
 
 

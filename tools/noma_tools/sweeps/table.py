@@ -1,4 +1,4 @@
-"""A saved sweep, and its table of results.
+"""A saved sweep, and its rows of results.
 
 sweep.json      the format, the package's version, the axes, and each point's place and fingerprint
 points/         a JSON file for each finished point, named by its fingerprint
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_emulator.results import store
+from noma_emulator.results import ledger, migrations, store
 from noma_emulator.results.measures import with_ci95
 from noma_tools.sweeps.grid import LABEL
 from noma_tools.sweeps.systems import SYSTEMS, Record, System
@@ -24,6 +24,12 @@ Row = dict[str, Any]
 
 def point_path(folder: Path, fingerprint: str) -> Path:
     return folder / "points" / f"{Path(fingerprint).name[:32]}.json"
+
+
+def write_point(folder: Path, fingerprint: str, record: Record) -> None:
+    """Save a point's record. JSON has no NaN, so a run that lacks a figure has null."""
+    runs = {name: [x if x == x else None for x in each] for name, each in record["runs"].items()}
+    ledger.write_whole(point_path(folder, fingerprint), json.dumps(record | {"runs": runs}))
 
 
 def read_point(folder: Path, fingerprint: str) -> Record | None:
@@ -100,7 +106,7 @@ class SweepResult:
         return rows
 
     def columns(self) -> dict[str, list[Any]]:
-        """Return the table of results.csv."""
+        """Return the columns of results.csv."""
         rows = self.rows()
         names = [key for axis in self.axes for key in axis] + [key for row in rows for key in row]
         return {name: [row.get(name) for row in rows] for name in dict.fromkeys(names)}
@@ -109,6 +115,9 @@ class SweepResult:
 def load_sweep(folder: str | Path) -> SweepResult:
     """Open a sweep, finished or not. This runs none of the code that was saved with it."""
     index = store.read_index(Path(folder) / INDEX)
-    names = [point["fingerprint"] for point in index["points"] if point["fingerprint"]]
-    found = {name: read_point(Path(folder), name) for name in names}
-    return SweepResult(index, {name: record for name, record in found.items() if record})
+    with store.reading(f"the sweep in {folder}"):
+        names = [point["fingerprint"] for point in index["points"] if point["fingerprint"]]
+        records = {name: record for name in names if (record := read_point(Path(folder), name))}
+        if index["format"] == 1:
+            records = {name: migrations.sweep_point(each) for name, each in records.items()}
+    return SweepResult(index, records)

@@ -1,0 +1,154 @@
+"""A save that fails can be tried again, and a result that is damaged says how."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+from dataclasses import fields
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from noma_emulator import load_result, run, trial, urllc
+from noma_emulator.aloha.result import LAYOUT
+from noma_emulator.results.measures import jain_index, with_ci95
+from noma_emulator.trials.outcome import TrialError
+from noma_emulator.urllc.result import LAYOUT as SCHEDULED_LAYOUT
+from noma_host.errors import InputError
+from tests.support.wired_board import assert_same
+
+CELL = {"agent": "aloha", "devices": 4, "frames": 20, "runs": 2}
+LEARNER = {"scheduler": "q", "episodes": 1, "frames": 10}
+SYSTEMS = [(run, load_result, CELL), (urllc.run, urllc.load_result, LEARNER)]
+
+
+@pytest.fixture(autouse=True)
+def in_its_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def kills_during(save, monkeypatch):
+    """Copies of the folder `out`, as a kill before each sync or rename would have left it."""
+    copies = []
+
+    def after_a_copy(step):
+        def call(*arguments):
+            copies.append(shutil.copytree("out", Path(f"killed-{len(copies)}")))
+            return step(*arguments)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", after_a_copy(lambda descriptor: None))
+        patch.setattr(Path, "replace", after_a_copy(Path.replace))
+        save()
+    return copies
+
+
+def full_disk_from(number, patch):
+    syncs = count()
+
+    def sync(descriptor):
+        if next(syncs) >= number:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    patch.setattr(os, "fsync", sync)
+
+
+@pytest.mark.parametrize(("compute", "load", "settings"), SYSTEMS)
+def test_a_kill_at_any_step_of_a_save_leaves_a_result_or_room_for_one(
+    monkeypatch, compute, load, settings
+):
+    result = compute(**settings)
+    copies = kills_during(lambda: result.save("out"), monkeypatch)
+    unsaved = [folder for folder in copies if not (folder / "result.json").exists()]
+    assert (unsaved[-1] / "scenario.toml").exists()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    for folder in unsaved:
+        result.save(folder)
+        assert not list(folder.rglob("*.part"))
+    assert all(load(folder).summary() == result.summary() for folder in copies)
+
+
+def test_what_a_killed_save_left_is_kept_once_the_user_has_edited_it(monkeypatch):
+    result = run(**CELL)
+    copies = kills_during(lambda: result.save("out"), monkeypatch)
+    folder = next(each for each in copies if (each / "scenario.toml").exists())
+    (folder / "scenario.toml").write_text("devices = 5")
+    with pytest.raises(InputError, match=r"already holds scenario\.toml"):
+        result.save(folder)
+
+
+def test_a_trial_that_is_killed_in_a_save_can_resume_or_be_run_again(monkeypatch):
+    settings = CELL | {"virtual_boards": 1}
+    copies = kills_during(lambda: trial(out="out", **settings), monkeypatch)
+    half_saved = next(each for each in copies if (each / "runs.csv").exists())
+    trial(out=copies[0], **settings)  # Its first checkpoint was not yet whole.
+    trial(out=half_saved, resume=True)
+    for folder in (copies[0], half_saved):
+        assert_same(load_result(folder), run(**CELL))
+        assert not (folder / "kept").exists()
+
+
+def test_a_trial_on_a_full_disk_says_to_resume_only_if_it_can(monkeypatch):
+    settings = CELL | {"virtual_boards": 1, "out": "out"}
+    for syncs, can_resume in ((0, False), (3, True)):
+        with monkeypatch.context() as patch:
+            full_disk_from(syncs, patch)
+            with pytest.raises(TrialError, match="No space left") as error:
+                trial(**settings)
+        assert ("--resume out" in str(error.value)) == can_resume
+    assert_same(trial(out="out", resume=True).result, run(**CELL))
+
+
+def test_an_edit_to_a_stopped_trials_results_is_kept_when_it_resumes():
+    def stop(glance):
+        if glance.done:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(TrialError, match="interrupted"):
+        trial(out="out", virtual_boards=1, frame_rate=100, watch=stop, **CELL)
+    Path("out/curve.csv").write_text("my notes")
+    trial(out="out", resume=True, frame_rate=1e6)
+    assert {p.name: p.read_text() for p in Path("out/kept").iterdir()} == {"curve.csv": "my notes"}
+    assert len(Path("out/curve.csv").read_text().split()) == 1 + CELL["frames"]
+
+
+def test_a_layout_lists_every_array_of_its_result():
+    for layout, result in ((LAYOUT, run(**CELL)), (SCHEDULED_LAYOUT, urllc.run(**LEARNER))):
+        arrays = {f.name for f in fields(result) if isinstance(getattr(result, f.name), np.ndarray)}
+        assert {array.field for array in layout.values()} == arrays
+
+
+@pytest.mark.parametrize(
+    ("key", "array", "words"),
+    [
+        ("angles", np.zeros((2, 3)), r"angles has the shape \(2, 3\), not \(2, 4\)"),
+        ("marks", np.array(1), "marks has the shape"),
+        ("delivered", np.full((2, 4), "a"), "delivered holds <U1, not int"),
+    ],
+)
+def test_a_malformed_array_is_named(key, array, words):
+    run(**CELL).save("out")
+    np.savez("out/arrays.npz", **dict(np.load("out/arrays.npz")) | {key: array})
+    with pytest.raises(InputError, match=f"damaged: the array {words}"):
+        load_result("out")
+
+
+def test_an_index_that_lacks_a_key_is_damaged():
+    run(**CELL).save("out")
+    index = json.loads(Path("out/result.json").read_text())
+    del index["frames"]
+    Path("out/result.json").write_text(json.dumps(index))
+    with pytest.raises(InputError, match="damaged: 'frames' is missing"):
+        load_result("out")
+
+
+def test_a_run_that_delivers_nothing_is_left_out_of_jains_index():
+    # (sum x)^2 / (n sum x^2) is 1 for an even share, and 1/2 if one of two has it all.
+    runs = jain_index(np.array([[0.0, 0.0], [0.3, 0.3], [0.0, 0.4]]))
+    assert with_ci95("jain", runs)["jain"] == pytest.approx(0.75)
+    assert with_ci95("jain", runs[:1]) == {"jain": None, "jain_ci95": None}

@@ -1,0 +1,36 @@
+"""The copies of a sweep's files that its folder keeps, so that it can be made again anywhere."""
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from noma_emulator.config.files import with_files
+from noma_emulator.config.settings import read_text
+from noma_emulator.urllc import trained
+from noma_tools.sweeps.grid import Grid
+
+
+def inputs_of(grid: Grid) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return a sweep's settings with each file's name under inputs/, and each one's text.
+
+    A file that no point uses is kept too, as the settings still name it. Different files of one
+    name go into the subfolders 2, 3 and so on.
+    """
+    used = (point.scenario.files() for point in grid.points if point.scenario)
+    # The firmware's files are the only ones in a folder, and no setting gives their path.
+    files = {name: text for each in used for name, text in each.items() if "/" in name}
+    texts: dict[str, str] = {}  # By lower-case name, for file systems that ignore case.
+
+    def copied(key: str, value: Any) -> str:
+        path = Path(str(value).strip())
+        if key == "trained" and path.is_dir():
+            path /= trained.NAME
+        if not path.is_file():
+            return str(value)
+        text = read_text(path)
+        names = (f"{n}/{path.name}" if n > 1 else path.name for n in count(1))
+        name = next(name for name in names if texts.setdefault(name.lower(), text) == text)
+        files[name] = text
+        return name
+
+    return with_files(grid.table, copied), files
