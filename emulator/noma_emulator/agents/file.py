@@ -1,17 +1,16 @@
-"""An agent's file: finding it by name or path, its settings, and messages about its lines."""
+"""An agent's file: finding it by name or path, as it is today or as it was saved; its settings."""
 
-import ast
 import os
 import pkgutil
-import traceback
 from array import array
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.agents.loader import load, parse
+from noma_emulator.agents.linking import bundle
+from noma_emulator.agents.loader import load
+from noma_emulator.agents.source import Source, helpers_of
 from noma_emulator.config.settings import parse_value, read_text
 from noma_firmware import agents as built_in
 from noma_firmware.agent import scaled, settings_row
@@ -26,20 +25,8 @@ def built_in_names() -> list[str]:
     return sorted(m.name.replace("_", "-") for m in pkgutil.iter_modules(built_in.__path__))
 
 
-@dataclass(frozen=True)
-class AgentFile:
-    """An agent's name and source. A user's agent is named by its file, ending in .py."""
-
-    name: str
-    source: str
-
-    @property
-    def is_built_in(self) -> bool:
-        return not self.name.lower().endswith(".py")
-
-    @property
-    def file_name(self) -> str:
-        return self.name.replace("-", "_") + ".py" if self.is_built_in else self.name
+class AgentFile(Source):
+    """An agent. A user's is named by its file, which ends in .py."""
 
     @property
     def module(self) -> Any:
@@ -54,10 +41,12 @@ class AgentFile:
     def declared(self) -> dict[str, Declared]:
         return {setting[0]: setting for setting in getattr(self.module, "SETTINGS", ())}
 
-    def sources(self) -> dict[str, str]:
-        """Return its source, and that of each firmware module that it imports, by file name."""
-        own = f"{image.AGENTS}/{self.file_name}" if self.is_built_in else self.name
-        return {own: self.source} | _firmware_imports(self.source)
+    @property
+    def board_source(self) -> str | None:
+        """Return the text to send to a board, or None if each board has this agent."""
+        if self.saved_helpers is not None:
+            return bundle(self)
+        return None if self.is_built_in else self.source
 
     def resolve(self, values: Mapping[str, Any]) -> dict[str, float]:
         """Return every setting, as the shortest decimal that gives the integer the agent reads."""
@@ -95,46 +84,43 @@ class AgentFile:
             )
         return words
 
-    def at_line(self, line: int | None, problem: str) -> str:
-        """Return a message that names a line of this file, and shows it."""
-        lines = self.source.split("\n")
-        if line is None or not 0 < line <= len(lines):
-            return f"{self.name}: {problem}"
-        return f"{self.name}, line {line}: {problem}\n    {lines[line - 1].strip()}"
 
-    def line_of(self, error: BaseException) -> int | None:
-        """Return the last line of this file that was running when an error was raised."""
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f.lineno for f in frames if Path(f.filename).name == self.file_name]
-        return lines[-1] if lines else None
+def _as_saved(name: str, source: str, folder: Path, today: AgentFile | None) -> AgentFile:
+    """Return an agent with the helpers in a folder, or today's if the code is the same."""
 
-    def blame(self, error: BaseException) -> InputError:
-        return InputError(self.at_line(self.line_of(error), f"{type(error).__name__}: {error}"))
+    def text_at(path: str) -> str | None:
+        return (
+            read_text(folder / path) if os.path.isfile(folder / path) else image.sources().get(path)
+        )
+
+    agent = AgentFile(name, source)
+    agent = replace(agent, saved_helpers=helpers_of(agent, text_at))
+    return today if today and today.code_digest == agent.code_digest else agent
 
 
-@cache
-def _firmware_imports(source: str) -> dict[str, str]:
-    sources: dict[str, str] = {}
-    for node in ast.walk(parse(source)):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("noma_firmware"):
-            for module in (node.module, *(f"{node.module}.{each.name}" for each in node.names)):
-                name = str(module).replace(".", "/") + ".py"
-                if name in image.sources():
-                    sources[name] = image.sources()[name]
-                    sources |= _firmware_imports(sources[name])
-    return sources
+def find_agent(name: "str | Path | AgentFile", saved: Path | None = None) -> AgentFile:
+    """Return a built-in agent by its name in any letter case, or a user's by its path.
 
-
-def find_agent(name: "str | Path | AgentFile") -> AgentFile:
-    """Return a built-in agent by its name in any letter case, or a user's by its path."""
+    `saved` is the folder of a saved scenario's inputs. An agent that lies in it comes as it was
+    saved, with the helpers that it had.
+    """
     if isinstance(name, AgentFile):
         return name
-    text = str(name).strip()
+    text, agent = str(name).strip(), None
     if text.lower().endswith(".py"):
         agent = AgentFile(Path(text).name, read_text(Path(text)))
-    elif (plain := text.lower().replace("_", "-")) in built_in_names():
-        agent = AgentFile(plain, image.sources()[f"{image.AGENTS}/{image.agent_module(plain)}.py"])
+        if saved and Path(text).resolve().is_relative_to(saved.resolve()):
+            agent = _as_saved(agent.name, agent.source, saved, agent)
     else:
+        plain, path = (
+            text.lower().replace("_", "-"),
+            f"{image.AGENTS}/{image.agent_module(text)}.py",
+        )
+        if plain in built_in_names():
+            agent = AgentFile(plain, image.sources()[path])
+        if saved and image.agent_module(text).isidentifier() and os.path.isfile(saved / path):
+            agent = _as_saved(plain, read_text(saved / path), saved, agent)
+    if not agent:
         beside = [f"{text}.py"] if os.path.isfile(f"{text}.py") else []
         raise unknown("agent", text, [*built_in_names(), *beside])
     load(agent)

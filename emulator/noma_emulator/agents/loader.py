@@ -4,29 +4,22 @@ import ast
 import hashlib
 import importlib
 import sys
-import threading
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING
 
+from noma_emulator.agents.linking import ReadCopies, copied_helpers, statements
+from noma_emulator.agents.source import Source
 from noma_firmware import agents as built_in
 from noma_firmware.compat import const
+from noma_host.boards import image
 from noma_host.errors import InputError
-
-if TYPE_CHECKING:
-    from noma_emulator.agents.file import AgentFile
+from noma_host.jit import USER_MODULE
 
 FUNCTIONS = {"state_words": 1, "reset": 2, "choose": 2, "learn": 3, "wait": 2}
 MAX_LOOP_TURNS = 5_000_000
 
-
-_parsing = threading.Lock()
-
-
-def parse(source: str, name: str = "<firmware>") -> ast.Module:
-    with _parsing:  # CPython 3.11 fails if two threads parse at once.
-        return ast.parse(source, name)
+Change = Callable[[ast.Module], ast.Module]
 
 
 class _ForDesktop(ast.NodeTransformer):
@@ -45,17 +38,16 @@ class _ForDesktop(ast.NodeTransformer):
     def visit_While(self, node: ast.While) -> list[ast.AST]:
         self.generic_visit(node)
         turns = f"_turns_{node.lineno}"
-        start, *guard = parse(
+        start, *guard = statements(
             f"{turns} = 0\n{turns} += 1\n"
-            f"if {turns} > {MAX_LOOP_TURNS}: raise RuntimeError('this loop does not end')"
-        ).body
-        for added in (each for statement in (start, *guard) for each in ast.walk(statement)):
-            ast.copy_location(added, node)
+            f"if {turns} > {MAX_LOOP_TURNS}: raise RuntimeError('this loop does not end')",
+            node,
+        )
         node.body[:0] = guard
         return [start, node]
 
 
-def _refuse_side_effects(agent: "AgentFile", tree: ast.Module) -> None:
+def _refuse_side_effects(agent: Source, tree: ast.Module) -> None:
     """Refuse what Numba would compile, but no fleet, twin or board could repeat."""
     for node in ast.walk(tree):
         match node:
@@ -69,34 +61,51 @@ def _refuse_side_effects(agent: "AgentFile", tree: ast.Module) -> None:
                 problem = "leave this decorator out: `noma flash` compiles agents to native code."
             case _:
                 continue
-        raise InputError(agent.at_line(node.lineno, problem))
+        raise agent.fault(node.lineno, problem)
 
 
-def execute(agent: "AgentFile", module: ModuleType, *transformers: ast.NodeTransformer) -> None:
-    """Run an agent's source in a module, after any changes to its syntax tree."""
-    vars(module)["const"] = const
+def _execute(source: Source, name: str, names: dict[str, object], *changes: Change) -> ModuleType:
+    """Return the module of a source that starts with some names, after changes to its tree."""
+    module, tree = ModuleType(name), source.tree()
+    vars(module).update(names, const=const)
+    _refuse_side_effects(source, tree)
+    for change in (*changes, _ForDesktop().visit):
+        tree = change(tree)
     try:
-        tree = parse(agent.source, agent.file_name)
-        _refuse_side_effects(agent, tree)
-        for transformer in (*transformers, _ForDesktop()):
-            tree = transformer.visit(tree)
-        exec(compile(ast.fix_missing_locations(tree), agent.file_name, "exec"), vars(module))
-    except InputError:
-        raise
+        exec(compile(ast.fix_missing_locations(tree), source.file_name, "exec"), vars(module))
     except SyntaxError as error:
-        raise InputError(agent.at_line(error.lineno, error.msg)) from None
+        raise source.fault(error.lineno, error.msg) from None
     except (Exception, SystemExit) as error:
-        raise agent.blame(error) from None
+        raise source.blame(error) from None
+    sys.modules[name] = module  # Numba looks a function's module up by its name.
+    return module
+
+
+def _module_name(prefix: str, agent: Source) -> str:
+    return prefix + hashlib.sha256(repr(agent).encode()).hexdigest()[:20]
+
+
+def with_copies(agent: Source, prefix: str, *changes: Change, **names: object) -> ModuleType:
+    """Return an agent's module with its own copies of its helpers. The changes are made to all."""
+    name = _module_name(prefix, agent)
+    package = names[image.PACKAGE] = ModuleType(name)
+    changes = (*changes, ReadCopies().visit)
+    for path, helper in copied_helpers(agent).items():
+        parent = package
+        for part in path[:-1]:
+            parent = vars(parent).setdefault(part, ModuleType(name))
+        setattr(parent, path[-1], _execute(helper, "_".join((name, *path)), names, *changes))
+    return _execute(agent, name, names, *changes)
 
 
 @cache
-def load(agent: "AgentFile") -> ModuleType:
+def load(agent: Source) -> ModuleType:
     if agent.is_built_in:
-        module = importlib.import_module(f"{built_in.__name__}.{Path(agent.file_name).stem}")
+        module = importlib.import_module(f"{built_in.__name__}.{image.agent_module(agent.name)}")
+    elif agent.saved_helpers is None:
+        module = _execute(agent, _module_name(USER_MODULE, agent), {})
     else:
-        module = ModuleType("noma_user_" + hashlib.sha256(repr(agent).encode()).hexdigest()[:20])
-        execute(agent, module)
-        sys.modules[module.__name__] = module  # Numba looks a function's module up by its name.
+        module = with_copies(agent, USER_MODULE)
     _check_interface(agent.name, module)
     return module
 

@@ -1,14 +1,12 @@
 """Runs an agent under CPython with a board's rules, so that a fault raises at its own line."""
 
 import ast
-import builtins
 from collections.abc import Iterable, Sequence
 from functools import cache
-from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from noma_emulator.agents.file import AgentFile
-from noma_emulator.agents.loader import execute
+from noma_emulator.agents.loader import with_copies
+from noma_emulator.agents.source import Source
 from noma_firmware.rows import action_count
 
 SMALL_INTS = range(-(1 << 30), 1 << 30)
@@ -111,21 +109,6 @@ class _CheckValues(ast.NodeTransformer):
 
 
 @cache
-def strict_module(agent: AgentFile) -> Any:
+def strict_module(agent: Source) -> Any:
     """Return a copy of an agent, and of the firmware that it imports, that checks every value."""
-    sources = agent.sources()
-
-    def strict_import(name: str, *rest: Any) -> Any:
-        """Serve `from X import Y`, where X or X.Y is one of the firmware's files."""
-        real, wanted = builtins.__import__(name, *rest), rest[2] or ()
-        if not wanted or not name.startswith("noma_firmware") or name.endswith("compat"):
-            return real
-        if (path := name.replace(".", "/") + ".py") in sources:
-            return strict_module(AgentFile(path, sources[path]))
-        copies = {each: strict_import(f"{name}.{each}", None, None, ("*",), 0) for each in wanted}
-        return SimpleNamespace(**copies)
-
-    module = ModuleType("strict")
-    vars(module).update(_small=_small, __builtins__=vars(builtins) | {"__import__": strict_import})
-    execute(agent, module, _CheckValues())
-    return module
+    return with_copies(agent, "strict_", _CheckValues().visit, _small=_small)

@@ -26,7 +26,7 @@ def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
                 f"{agent.name} has a floating-point row, so it is not fit for a board. Use "
                 "--virtual-boards, or rewrite it in fixed point."
             )
-        source = None if agent.is_built_in else agent.source
+        source = agent.board_source
         if source and len(source.encode()) > MAX_SOURCE_BYTES:
             raise InputError(f"{agent.name} is above a board's limit of {MAX_SOURCE_BYTES} bytes")
         settings = agent.settings_row(scenario.slots, scenario.levels, group.settings)
