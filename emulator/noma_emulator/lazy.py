@@ -5,12 +5,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 
-def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """Return a package's `__getattr__`. `homes` gives the module that holds each name."""
+def lazy_names(
+    package: str, names_in: Mapping[str, str]
+) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
+    """Return a package's `__all__`, `__getattr__` and `__dir__`, from the names in each module."""
+    homes = {name: module for module, names in names_in.items() for name in names.split()}
 
     def find(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+        module = importlib.import_module(homes[name], package)
+        return module if module.__name__ == f"{package}.{name}" else getattr(module, name)
 
-    return find
+    return sorted(homes), find, lambda: sorted(homes)

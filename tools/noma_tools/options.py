@@ -1,13 +1,12 @@
 """The flags that several commands share, and how they combine with a scenario file."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from noma_host.errors import InputError
+if TYPE_CHECKING:
+    from noma_emulator.shell.request import Request
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,8 +31,6 @@ _OPTIONS = {
 CELL = ("scenario", "agent", "devices", "slots", "frames", "runs", "seed", "edge_snr_db", "set")
 OUTPUT = ("jobs", "json", "out", "trace")
 
-_TEXT_KEYS = ("agent", "label", "positions", "name", "out", "trace", "port", "cluster", "trained")
-
 
 def options(*names: str) -> Callable[[F], F]:
     """Add some of the shared flags to a command."""
@@ -46,56 +43,13 @@ def options(*names: str) -> Callable[[F], F]:
     return add
 
 
-def value_of(key: str, text: Any) -> Any:
-    """Return what a flag's text means for its key."""
-    from noma_emulator.config.settings import parse_value
-
-    as_typed = not isinstance(text, str) or key.rpartition(".")[2] in _TEXT_KEYS
-    return text if as_typed else parse_value(text)
-
-
-@dataclass(frozen=True)
-class Request:
-    """A scenario file's settings, the flags that override them, and the command's own keys."""
-
-    file: dict[str, Any]
-    overrides: dict[str, Any]
-    own: dict[str, Any]
-
-    def path(self, key: str) -> Path | None:
-        value = self.own.get(key)
-        if value is not None and not (isinstance(value, str) and value):
-            raise InputError(f"{key} = {value!r}: it must be a path")
-        return None if value is None else Path(value)
-
-
-def gather(flags: Mapping[str, Any]) -> Request:
-    """Combine a command's flags with its scenario file.
-
-    Keys that steer a command and not the cell go to `own`.
-    """
-    from noma_emulator.aloha.loading import read_scenario
-    from noma_emulator.config.settings import parse_assignments
-    from noma_emulator.results.store import RESULT_FILES
-    from noma_emulator.trials.setup import KEYS as BOARD_KEYS
+def gather(flags: Mapping[str, Any], has: Collection[str]) -> "Request":
+    """Return the request of a command's flags. It `has` these keys of its own, and `json`."""
+    from noma_emulator.config.flags import parse_assignments, value_of
+    from noma_emulator.shell.request import request_of
 
     given = {key: value for key, value in flags.items() if value not in (None, ())}
-    file = read_scenario(Path(given.pop("scenario"))) if "scenario" in given else {}
-    texts = parse_assignments(given.pop("assignments", ()))
-    overrides = {key: value_of(key, text) for key, text in (texts | given).items()}
-    for key in texts.keys() & given.keys():
-        if value_of(key, texts[key]) != overrides[key]:
-            raise InputError(f"{key} is given by its flag and by --set. Keep one.")
-    own = {
-        key: table.pop(key)
-        for table in (file, overrides)
-        for key in (*OUTPUT, "cluster", *BOARD_KEYS)
-        if key in table
-    }
-    if not isinstance(own.get("json", False), bool):
-        raise InputError(f"json = {own['json']!r}: it must be true or false, without quotes")
-    request = Request(file, overrides, own)
-    out, trace = request.path("out"), request.path("trace")
-    if out and trace and trace.resolve() in [out.resolve() / name for name in RESULT_FILES]:
-        raise InputError(f"{trace} is a file of the saved result. Give the trace another name.")
-    return request
+    source, texts = given.pop("scenario", None), parse_assignments(given.pop("assignments", ()))
+    by_set = {key: value_of(key, text) for key, text in texts.items()}
+    named = {key: value_of(key, text, has_flag=True) for key, text in given.items()}
+    return request_of(source, by_set, named, has=(*has, "json"))

@@ -50,6 +50,7 @@ def collect(batch: Batch) -> Result:
     sampled = recorded.sample_frames < batch.frame
     return Result(
         scenario=scenario.as_table(),
+        defaults=scenario.defaults(),
         files=scenario.files(),
         frames=batch.frame,
         drafts=sorted({g.agent.name for g in scenario.groups if g.agent.row_type != "i"}),

@@ -1,12 +1,13 @@
 """Makes a Scenario from what a user wrote: its files, and what groups inherit."""
 
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from noma_emulator.agents.file import find_agent
-from noma_emulator.aloha.overrides import PARTS, overridden
+from noma_emulator.aloha.overrides import NOT_INHERITED, PARTS, overridden, with_parts
 from noma_emulator.aloha.scenario import (
+    DEFAULT_AGENT,
+    PLACEMENT_KEYS,
     Cell,
     Event,
     Group,
@@ -15,12 +16,21 @@ from noma_emulator.aloha.scenario import (
     cell_of,
     traffic_defaults,
 )
-from noma_emulator.config.settings import Table, normal_key, normalised, read_table, validated
-from noma_emulator.config.survey import read_survey
+from noma_emulator.config import command
+from noma_emulator.config.defaults import (
+    DEFAULTS,
+    how_to_unset,
+    is_saved,
+    only,
+    spelled_out,
+    written,
+)
+from noma_emulator.config.keys import needing
+from noma_emulator.config.settings import Table, normal_key, normalised, validated
+from noma_emulator.shell.inputs import Inputs
+from noma_emulator.shell.request import Source, request_of
 from noma_host.errors import InputError, unknown
 
-_GROUP_KEYS = set(Group.model_fields) - {"settings"}
-_FILE_KEYS = ("agent", "positions", "trained")
 SCHEDULED_KEYS = {
     "scheduler",
     "load",
@@ -31,56 +41,24 @@ SCHEDULED_KEYS = {
     "trained",
 }
 """Keys that show a scenario to be of the scheduled system."""
+_GROUP_KEYS = set(Group.model_fields) - {"settings"}
+_RESERVED = {*_GROUP_KEYS, *NOT_INHERITED, *SCHEDULED_KEYS, *command.NUMBER_KEYS, DEFAULTS}
 
 
-def load_scenario(source: "str | Path | Scenario | None" = None, /, **overrides: Any) -> Scenario:
+def load_scenario(source: Source = None, /, **overrides: Any) -> Scenario:
     """Return the scenario of a TOML file, or the paper's cell, with some settings overridden."""
-    if isinstance(source, Scenario):
-        return resolve(_reopened(source), overrides) if overrides else source
-    return resolve(read_scenario(Path(source)) if source else {}, overrides)
-
-
-def read_scenario(path: Path) -> Table:
-    """Return a scenario file's table, with the paths in it taken from the file's folder."""
-
-    def anchored(value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            if key == "vary":  # A sweep may list its files in one text.
-                lists = {
-                    n: v.split(",") for n, v in value.items() if n in _FILE_KEYS and type(v) is str
-                }
-                value = value | lists
-            return {name: anchored(each, name) for name, each in value.items()}
-        if isinstance(value, list):
-            return [anchored(each, key) for each in value]
-        key = key.rpartition(".")[2]
-        is_file = key in _FILE_KEYS and (key != "agent" or ".py" in str(value).lower())
-        return str(path.parent / str(value).strip()) if is_file else value
-
-    table: Table = anchored(read_table(path))
-    return table
-
-
-def _reopened(scenario: Scenario) -> Table:
-    table = scenario.as_table()
-    for part, group in zip(table.get("group", [table]), scenario.groups, strict=True):
-        part["agent"] = group.agent
-        if group.positions:
-            part["positions"] = group.positions
-    return table
+    return request_of(source, overrides).scenario(resolve)
 
 
 def _group(table: Table, cell: Cell, where: str) -> Group:
     """Return a group made of those settings in the table that mean something to it."""
     fields = {key: value for key, value in table.items() if key in _GROUP_KEYS}
-    agent = fields["agent"] = find_agent(table.get("agent", "ucb"))
-    for name in agent.declared:
-        if name in _GROUP_KEYS or name in Cell.model_fields or name in {*PARTS, *SCHEDULED_KEYS}:
-            raise InputError(f"{agent.name}: {name} is a scenario's key. Rename that setting.")
+    agent = table["agent"]
+    for name in sorted(_RESERVED.intersection(agent.declared)):
+        raise InputError(f"{agent.name}: {name} is a scenario's key. Rename that setting.")
     fields["settings"] = agent.resolve(table)
     fields["name"] = str(table.get("name", agent.name))
-    if "positions" in table:
-        survey = fields["positions"] = read_survey(table["positions"])
+    if survey := table.get("positions"):
         survey.check_fits(cell.slots, cell.cell_radius)
         fields.setdefault("devices", len(survey))
     fields = traffic_defaults(table) | fields
@@ -94,13 +72,32 @@ def _used_keys(group: Group) -> set[str]:
 
 
 def _refuse_unused(
-    keys: Iterable[str], used: set[str], reasons: Mapping[str, str], where: str = ""
+    keys: Iterable[str],
+    used: set[str],
+    reasons: Mapping[str, str],
+    displaced: Collection[str],
+    where: str = "",
 ) -> None:
+    reasons = dict.fromkeys(command.OTHER_KEYS, "cannot be a number") | dict(reasons)
     for key in keys:
         if key not in used:
-            known = {*used, *reasons, *PARTS}
+            known = {*used, *reasons, *PARTS, *command.NUMBER_KEYS}
             problem = f"{key} {reasons[key]}" if key in reasons else unknown("setting", key, known)
+            if key in displaced:
+                reason = reasons.get(key, "is no setting of the new agent").rstrip(".")
+                problem = f"{key} {reason}.{how_to_unset(key)}"
             raise InputError(f"{where}{problem}")
+
+
+def _displaced(file: Table, flags: Table, inputs: Inputs) -> set[str]:
+    """Return the file's keys that the flags may leave without effect."""
+    changed = {key.rpartition(".")[2] for key in flags}
+    keys = needing(changed, Cell, Group) | (PLACEMENT_KEYS if "positions" in changed else set())
+    for part in (file["group"] or [file]) if "agent" in changed else ():
+        agent = {"agent": (file | part).get("agent", DEFAULT_AGENT)}
+        with suppress(InputError):  # An agent that is replaced need not be there.
+            keys.update(inputs.read_in(agent, Group)["agent"].declared)
+    return keys - changed
 
 
 def _events(parts: list[Table], groups: list[Group]) -> list[Event]:
@@ -131,46 +128,62 @@ def _named_apart(groups: list[Group], parts: list[Table]) -> list[Group]:
                 raise InputError(f"two groups are named {part['name']!r}. Rename one.")
             groups[index] = groups[index].model_copy(update={"name": f"{name}_{index + 1}"})
     files: dict[str, object] = {}
-    for file in (each for group in groups for each in (group.agent, group.positions) if each):
+    for file in (each for group in groups for each in group.named_files().values()):
         if files.setdefault(file.name.lower(), file) != file:
             raise InputError(f"two different files are named {file.name}. Rename one.")
     return groups
 
 
-def resolve(
-    file: Mapping[str, Any], overrides: Mapping[str, Any], spare: Collection[str] = ()
-) -> Scenario:
-    """Return the scenario of a table. A setting that would have no effect is refused.
-
-    Keys in `spare` may go without effect.
-    """
-    given = overridden(normalised(file), normalised(overrides))
-    top, parts, spare = given.top, given.parts, {*spare, *given.displaced}
-    for keys, command in ((SCHEDULED_KEYS, "urllc"), ({"vary", "variant"}, "sweep")):
-        if found := sorted(keys.intersection(top)):
-            raise InputError(f"{found[0]} is a setting of `noma {command}`")
-    cell = cell_of(top)
-
-    shared = {key: value for key, value in top.items() if key not in ("devices", "name")}
+def _groups(table: Table, cell: Cell, spare: set[str], displaced: set[str]) -> list[Group]:
+    if not table["group"]:
+        return [_group(table, cell, "")]
+    top = written(table)
+    shared = {key: value for key, value in top.items() if key not in NOT_INHERITED}
     misplaced = "is for the whole cell: move it above the first [[group]]"
-    groups = [] if parts["group"] else [_group(top, cell, "")]
-    for number, part in enumerate(parts["group"], 1):
-        groups.append(group := _group(shared | part, cell, where := f"group {number}: "))
+    groups = []
+    for number, part in enumerate(table["group"], 1):
+        own, where = written(part), f"group {number}: "
+        groups.append(group := _group(spelled_out(part) | shared | own, cell, where))
         reasons = dict.fromkeys(Cell.model_fields, misplaced) | group.unused_keys()
-        _refuse_unused(part, _used_keys(group) | spare - {*Cell.model_fields}, reasons, where)
-    if parts["group"]:
-        groups = _named_apart(groups, parts["group"])
-        total = sum(group.devices for group in groups)
-        if top.get("devices", total) != total:
-            raise InputError(f"devices = {top['devices']!r}, but the groups add up to {total}")
+        used = _used_keys(group) | spare - {*Cell.model_fields}
+        _refuse_unused(own, used, reasons, displaced, where)
+    total = sum(group.devices for group in groups)
+    if top.get("devices", total) != total:
+        raise InputError(f"devices = {top['devices']!r}, but the groups add up to {total}")
+    return _named_apart(groups, table["group"])
 
+
+def resolve(
+    file: Mapping[str, Any],
+    flags: Mapping[str, Any],
+    spare: Collection[str] = (),
+    inputs: Inputs | None = None,
+) -> Scenario:
+    """Return the scenario of a file under its flags. A setting without effect is refused.
+
+    Keys in `spare` may go without effect, as may a saved scenario's for what a flag replaces.
+    """
+    file, flags = with_parts(normalised(file)), with_parts(normalised(flags))
+    table, inputs = overridden(file, flags), inputs or Inputs()
+    for keys, other in ((SCHEDULED_KEYS, "urllc"), ({"vary", "variant"}, "sweep")):
+        if found := sorted(keys.intersection(table)):
+            raise InputError(f"{found[0]} is a setting of `noma {other}`")
+    if any("agent" not in part for part in table["group"] or [table]):
+        table.setdefault("agent", DEFAULT_AGENT)
+    table = inputs.read_in(table, Group)
+    table["group"] = [inputs.read_in(part, Group) for part in table["group"]]
+    displaced = _displaced(file, flags, inputs)
+    spare = {*spare, *(displaced if is_saved(file) else ())}
+
+    cell = cell_of(table)
+    groups = _groups(table, cell, spare, displaced)
     jammers = [
-        validated(Jammer, part, f"jammer {n}: ") for n, part in enumerate(parts["jammer"], 1)
+        validated(Jammer, part, f"jammer {n}: ") for n, part in enumerate(table["jammer"], 1)
     ]
-    rest = {"groups": groups, "events": _events(parts["event"], groups), "jammers": jammers}
+    rest = {"groups": groups, "events": _events(table["event"], groups), "jammers": jammers}
     scenario = validated(Scenario, dict(cell) | rest)
-    used = (Cell.model_fields.keys() - scenario.unused_keys()).union(
-        spare, *map(_used_keys, groups)
-    )
-    _refuse_unused(top, used, scenario.unused_keys() | groups[0].unused_keys())
-    return scenario
+    reasons = scenario.unused_keys()
+    used = (Cell.model_fields.keys() - reasons).union(PARTS, *map(_used_keys, groups))
+    _refuse_unused(written(table), used | spare, reasons | groups[0].unused_keys(), displaced)
+    parts = [only(part, _used_keys(g)) for part, g in zip(table["group"], groups, strict=False)]
+    return scenario.coming_from(only(table, used) | {"group": parts})

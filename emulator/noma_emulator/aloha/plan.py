@@ -1,21 +1,13 @@
 """Splits a scenario's runs into batches, and refuses a job that would not fit in memory."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 from noma_emulator.aloha.scenario import Scenario
-from noma_emulator.jobs.limits import jobs_that_fit
+from noma_emulator.jobs.limits import Plan, jobs_that_fit
 from noma_emulator.results.measures import WINDOWS
 
 _CACHE_BYTES = 768 << 10
 _BYTES_FOR_A_DEVICE = 160
-
-
-@dataclass(frozen=True)
-class Plan:
-    batches: list[range]
-    jobs: int
-    """How many batches may run at once."""
 
 
 def _table_bytes(scenario: Scenario, agents: bool) -> int:

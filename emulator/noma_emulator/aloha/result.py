@@ -1,7 +1,7 @@
 """What a run or a trial measured, as arrays whose first axis is the run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,8 @@ LAYOUT = {
 class Result:
     scenario: dict[str, Any]
     """Every setting, in the form of a scenario file."""
+    defaults: dict[str, Any] | None = field(default=None, kw_only=True)
+    """Those settings that its user did not write and that followed from another, if known."""
     files: dict[str, str]
     """The text of the agents and position files."""
     frames: int
@@ -230,7 +232,7 @@ class Result:
 
     def stored(self, kind: str, summary: dict[str, Any]) -> store.Saved:
         texts = {name: store.csv_text(columns) for name, columns in self._columns().items()}
-        return store.Saved(kind, summary, by_key(LAYOUT, self), self.files, texts)
+        return store.Saved(kind, summary, by_key(LAYOUT, self), self.files, texts, self.defaults)
 
     def save(
         self, folder: str | Path, kind: str = "run", summary: dict[str, Any] | None = None
@@ -263,6 +265,7 @@ def load_result(folder: str | Path) -> Result:
         scenario = saved.summary["scenario"]
         return Result(
             scenario=scenario,
+            defaults=saved.defaults,
             files=saved.files,
             frames=saved.summary["frames"],
             drafts=saved.summary["not_fit_for_a_board"],

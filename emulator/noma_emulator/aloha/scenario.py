@@ -1,12 +1,16 @@
 """A resolved scenario: every setting of a grant-free cell, checked, with its files read in."""
 
 import json
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, InstanceOf, model_validator
 
-from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.file import AgentFile, find_agent
+from noma_emulator.config.defaults import written
+from noma_emulator.config.keys import Follows, Needs, ReadBy, marked, unmet_needs
+from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import (
     ANY_CASE,
     ONE_OR_MORE,
@@ -17,14 +21,14 @@ from noma_emulator.config.settings import (
     Share,
     Table,
     Whole,
-    fingerprint_of,
     validated,
 )
-from noma_emulator.config.survey import Survey
+from noma_emulator.config.survey import Survey, read_survey
 from noma_firmware.rows import MAX_ACTION
 from noma_host.errors import TooLargeError
 from noma_host.levels import default_powers
 
+DEFAULT_AGENT = "ucb"
 MAX_DEVICES = 10_000_000
 MAX_FRAMES = 2_000_000_000
 MAX_LEVELS = 64
@@ -33,16 +37,22 @@ MAX_PARTS = 1000
 
 Frame = Annotated[Whole, Field(ge=0, le=MAX_FRAMES)]
 Devices = Annotated[Whole, Field(ge=1, le=MAX_DEVICES)]
+Power = Annotated[Real, Field(gt=0, le=1e12)]
 Energy = Annotated[Real, Field(ge=0, le=1e12)]
 
-_QUEUE_KEYS = ("queue", "retry_limit")
-TRAFFIC_KEYS = {
-    "saturated": (),
-    "bernoulli": ("arrival_rate", *_QUEUE_KEYS),
-    "periodic": ("period", *_QUEUE_KEYS),
-    "alarm": ("arrival_rate", "alarm_rate", "alarm_frames", "alarm_share", *_QUEUE_KEYS),
-}
-ALL_TRAFFIC_KEYS = {key for keys in TRAFFIC_KEYS.values() for key in keys}
+Traffic = Literal["saturated", "bernoulli", "periodic", "alarm"]
+
+
+def _with(*kinds: str) -> Needs:
+    return Needs("traffic", kinds)
+
+
+def _with_fading(*kinds: str) -> Needs:
+    return Needs("fading", kinds, "has no effect with fading = {value}")
+
+
+_QUEUED = _with(*(kind for kind in get_args(Traffic) if kind != "saturated"))
+
 PLACEMENT_KEYS = {
     "inner_radius",
     "outer_radius",
@@ -57,24 +67,22 @@ class Group(Settings):
     """Devices that share an agent, its settings, their traffic and their placement."""
 
     name: str
-    agent: InstanceOf[AgentFile]
+    agent: Annotated[InstanceOf[AgentFile], ReadBy(find_agent)]
     settings: dict[str, int | float]
-    devices: Devices
+    devices: Annotated[Devices, Follows("positions")]
 
-    traffic: Annotated[Literal["saturated", "bernoulli", "periodic", "alarm"], ANY_CASE] = (
-        "saturated"
-    )
-    arrival_rate: Share = 0.01
-    period: Annotated[Frame, Field(ge=1)] = 100
-    alarm_rate: Share = 0.002
-    alarm_frames: Annotated[tuple[Frame, ...], ONE_OR_MORE] = ()
-    alarm_share: Share = 0.5
-    queue: Annotated[Whole, Field(ge=1, le=100_000)] = 8
-    retry_limit: Frame | None = None
+    traffic: Annotated[Traffic, ANY_CASE] = "saturated"
+    arrival_rate: Annotated[Share, _with("bernoulli", "alarm"), Follows("traffic")] = 0.01
+    period: Annotated[Frame, Field(ge=1), _with("periodic")] = 100
+    alarm_rate: Annotated[Share, _with("alarm"), Follows("traffic", "alarm_frames")] = 0.002
+    alarm_frames: Annotated[tuple[Frame, ...], ONE_OR_MORE, _with("alarm")] = ()
+    alarm_share: Annotated[Share, _with("alarm")] = 0.5
+    queue: Annotated[Whole, Field(ge=1, le=100_000), _QUEUED] = 8
+    retry_limit: Annotated[Frame | None, _QUEUED] = None
 
     inner_radius: Share = 0.0
     outer_radius: Annotated[Share, Field(ge=1e-6)] = 1.0
-    positions: InstanceOf[Survey] | None = None
+    positions: Annotated[InstanceOf[Survey] | None, ReadBy(read_survey)] = None
 
     replace_rate: Share = 0.0
     leave_rate: Share = 0.0
@@ -97,19 +105,22 @@ class Group(Settings):
 
     def unused_keys(self) -> dict[str, str]:
         """Return the settings that have no effect here, each with the reason."""
-        unused = {
-            key: "needs traffic = "
-            + " or ".join(k for k, own in TRAFFIC_KEYS.items() if key in own)
-            for key in ALL_TRAFFIC_KEYS.difference(TRAFFIC_KEYS[self.traffic])
-        }
         ring = ("inner_radius", "outer_radius") if self.positions else ()
-        return unused | dict.fromkeys(ring, "has no effect on positions from a file")
+        return unmet_needs(self) | dict.fromkeys(ring, "has no effect on positions from a file")
+
+    def named_files(self) -> dict[str, Any]:
+        """Return its agent and its other files, by their keys. Each has a `name`."""
+        return {key: file for key in marked(ReadBy, Group) if (file := getattr(self, key))}
+
+    def files(self) -> dict[str, str]:
+        others = (file for file in self.named_files().values() if file is not self.agent)
+        return self.agent.sources() | {file.name: file.text for file in others}
 
     def as_table(self) -> Table:
         unused = {*self.unused_keys(), "settings"}
         table = {key: value for key, value in self if key not in unused and value is not None}
-        files = {"positions": self.positions.name} if self.positions else {}
-        return table | {"agent": self.agent.name} | files | self.settings
+        names = {key: file.name for key, file in self.named_files().items()}
+        return table | names | self.settings
 
 
 def traffic_defaults(table: Table) -> Table:
@@ -155,8 +166,8 @@ class Cell(Settings):
     runs: Annotated[Whole, Field(ge=1, le=1_000_000)] = 1
     seed: Seed = 0
 
-    levels: Annotated[Whole, Field(ge=1, le=MAX_LEVELS)] = 3
-    powers: Annotated[tuple[Annotated[Real, Field(gt=0, le=1e12)], ...], ONE_OR_MORE] = ()
+    levels: Annotated[Whole, Field(ge=1, le=MAX_LEVELS), Follows("powers")] = 3
+    powers: Annotated[tuple[Power, ...], ONE_OR_MORE, Follows("levels")] = ()
     threshold_db: Decibels = -3.0
     edge_snr_db: Decibels = 0.0
     path_loss_exponent: Annotated[Real, Field(ge=0, le=10)] = 3.0
@@ -164,22 +175,24 @@ class Cell(Settings):
     success_threshold: Share = 0.1
 
     fading: Annotated[Literal["none", "rayleigh", "rician"], ANY_CASE] = "rayleigh"
-    rician_k: Annotated[Real, Field(ge=0, le=1e6)] = 4.0
-    fading_correlation: Share = 0.0
+    rician_k: Annotated[Real, Field(ge=0, le=1e6), _with_fading("rician")] = 4.0
+    fading_correlation: Annotated[Share, _with_fading("rayleigh", "rician")] = 0.0
     shadowing_db: Annotated[Real, Field(ge=0, le=50)] = 0.0
     slot_spread_db: Annotated[Real, Field(ge=0, le=50)] = 0.0
     cancellation_residue: Share = 0.0
     ack_loss: Share = 0.0
 
-    send_uj: Annotated[tuple[Energy, ...], ONE_OR_MORE] = ()
+    send_uj: Annotated[tuple[Energy, ...], ONE_OR_MORE, Follows("levels", "powers")] = ()
     listen_uj: Energy = 50.0
     sleep_uj: Energy = 1.0
 
     @model_validator(mode="after")
     def _has_one_of_each_for_a_level(self) -> Self:
-        for key, values in (("powers", self.powers), ("send_uj", self.send_uj)):
-            if values and len(values) != self.levels:
-                raise ValueError(f"{key} has {len(values)} values, but levels = {self.levels}")
+        counts = {"powers": len(self.powers), "send_uj": len(self.send_uj)}
+        if odd := [
+            f"{key} has {n} values" for key, n in counts.items() if n not in (0, self.levels)
+        ]:
+            raise ValueError(f"{' and '.join(odd)}, but levels = {self.levels}")
         if any(low >= high for low, high in pairwise(self.powers)):
             raise ValueError(f"powers = {list(self.powers)}: list them from weakest to strongest")
         if self.slots * self.levels > MAX_ACTION:
@@ -198,7 +211,21 @@ def cell_of(table: Table) -> Cell:
     return cell.model_copy(update={"powers": powers, "send_uj": send_uj})
 
 
-class Scenario(Cell):
+def follows_in(table: Mapping[str, Any]) -> dict[str, Follows]:
+    """Return the keys of a table whose default depends on another. An agent's settings do."""
+    settings = table.keys() - Cell.model_fields.keys() - Group.model_fields.keys()
+    return dict.fromkeys(settings, _FOLLOWS_AGENT) | marked(Follows, Cell, Group)
+
+
+_FOLLOWS_AGENT = Follows("agent")
+
+
+def _defaults_in(table: Table, *given: Mapping[str, Any]) -> Table:
+    keys = follows_in(table).keys() - {"group", "event", "jammer"}.union(*given)
+    return {key: value for key, value in table.items() if key in keys}
+
+
+class Scenario(Cell, Resolved):
     """All that a result depends on. Make one with `load_scenario`."""
 
     groups: tuple[Group, ...]
@@ -215,6 +242,10 @@ class Scenario(Cell):
         """Return N plus the devices that events add."""
         return self.devices + sum(event.join for event in self.events)
 
+    @property
+    def total_work(self) -> int:
+        return self.places * self.runs * self.frames
+
     @model_validator(mode="after")
     def _fits_the_cell(self) -> Self:
         if self.places > MAX_DEVICES:
@@ -228,9 +259,7 @@ class Scenario(Cell):
 
     def unused_keys(self) -> dict[str, str]:
         """Return the cell's settings that have no effect here, each with the reason."""
-        ignored = {"none": ("rician_k", "fading_correlation"), "rayleigh": ("rician_k",)}
-        reason = f"has no effect with fading = {self.fading}"
-        unused = dict.fromkeys(ignored.get(self.fading, ()), reason)
+        unused = unmet_needs(self)
         surveys = [group.positions for group in self.groups]
         if not any(survey and {"x", "distance"} & survey.columns.keys() for survey in surveys):
             unused["cell_radius"] = (
@@ -242,7 +271,6 @@ class Scenario(Cell):
         return unused
 
     def as_table(self) -> Table:
-        """Return every setting, in the form of a scenario file."""
         groups = [group.as_table() for group in self.groups]
         mixed = len(groups) > 1 or any(event.group for event in self.events)
         table: Table = {"devices": self.devices} if mixed else groups.pop()
@@ -258,14 +286,13 @@ class Scenario(Cell):
         plain: Table = json.loads(json.dumps(table))
         return plain
 
-    def files(self) -> dict[str, str]:
-        """Return the text of each file that the scenario uses, by its name."""
-        texts: dict[str, str] = {}
-        for group in self.groups:
-            texts |= group.agent.sources()
-            if group.positions:
-                texts[group.positions.name] = group.positions.text
-        return texts
+    def defaults(self) -> Table:
+        table, top = self.as_table(), written(self.origin)
+        own = [written(group) for group in self.origin["group"]]
+        if "group" not in table:
+            return _defaults_in(table, top, *own)
+        groups = [_defaults_in(t, top, mine) for t, mine in zip(table["group"], own, strict=True)]
+        return _defaults_in(table, top) | {"group": groups}
 
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.as_table(), self.files())
+    def files(self) -> dict[str, str]:
+        return {name: text for group in self.groups for name, text in group.files().items()}

@@ -1,9 +1,12 @@
-"""The keys that name files, and the one walk that rewrites their paths."""
+"""The keys that name files, the one walk that rewrites their paths, and a scenario's file."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
-from noma_emulator.config.settings import Table
+from noma_emulator.config.defaults import UNSET
+from noma_emulator.config.settings import BACKSLASHES, Table, read_table
+from noma_host.errors import InputError
 
 FILE_KEYS = ("agent", "positions", "trained")
 
@@ -27,3 +30,23 @@ def with_files(table: Mapping[str, Any], change: Callable[[str, Any], Any]) -> T
         return change(key.rpartition(".")[2], value) if names_a_file(key, value) else value
 
     return {key: walk(key, value) for key, value in table.items()}
+
+
+def read_scenario(path: Path) -> Table:
+    """Return a scenario file's table, with the files that it names taken from its folder."""
+
+    def typed(key: str, file: Any) -> str:
+        text = str(file)
+        if any(character < " " for character in text):
+            raise InputError(f"{path}: {key} = {text!r} has a control character. {BACKSLASHES}")
+        return text.strip()
+
+    def anchored(key: str, file: Any) -> str:
+        return UNSET if file == UNSET else str(path.parent / typed(key, file))
+
+    table = read_table(path)
+    for key in table.keys() & {"out", "trace"}:
+        typed(key, table[key])
+    if isinstance(vary := table.get("vary"), dict):  # A sweep may list its files in one text.
+        vary |= {k: v.split(",") for k, v in vary.items() if type(v) is str and names_a_file(k, v)}
+    return with_files(table, anchored)

@@ -1,9 +1,8 @@
 """Reads settings from TOML files and flags, and turns a refusal into one clear line."""
 
-import hashlib
-import json
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -16,6 +15,10 @@ from noma_host.errors import InputError, TooLargeError, unknown
 Table = dict[str, Any]
 
 MAX_FILE_BYTES = 256 << 20
+
+BACKSLASHES = (
+    "In double quotes, a backslash starts an escape. Write a path with /, or in single quotes."
+)
 
 _SIZES = ("devices", "slots", "users", "subchannels")
 
@@ -48,11 +51,6 @@ class Settings(BaseModel):
 Model = TypeVar("Model", bound=Settings)
 
 
-def fingerprint_of(table: Table, files: Mapping[str, str]) -> str:
-    """Return a hash of a scenario's settings and of its files."""
-    return hashlib.sha256(json.dumps([table, files]).encode()).hexdigest()
-
-
 def read_text(path: Path) -> str:
     """Return the text of a user's file."""
     try:
@@ -67,10 +65,14 @@ def read_text(path: Path) -> str:
 
 def read_table(path: Path) -> Table:
     """Return a TOML file's settings, normalised."""
+    text = read_text(path)
     try:
-        return normalised(tomllib.loads(read_text(path)))
+        return normalised(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1]
+        hint = f". {BACKSLASHES}" if "\\" in line else ""
+        raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
 
 
 def normal_key(key: str) -> str:
@@ -107,22 +109,12 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
-    """Return the keys and texts of KEY=VALUE arguments."""
-    texts = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"{flag} {assignment}: write it as KEY=VALUE")
-        texts[normal_key(key)] = text
-    return texts
-
-
 def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> Model:
     """Return a model made from a table. `where` starts the message of a refusal."""
+    keys = {field.alias or key for key, field in model.model_fields.items()}
     for key in table:
-        if key not in model.model_fields:
-            raise InputError(f"{where}{unknown('setting', key, model.model_fields)}")
+        if key not in keys:
+            raise InputError(f"{where}{unknown('setting', key, keys)}")
     try:
         return model.model_validate(table)
     except ValidationError as error:

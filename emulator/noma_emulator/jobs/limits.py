@@ -1,12 +1,21 @@
 """How many jobs may run at once: the cores that were asked for, and the memory that is free."""
 
 import os
+from dataclasses import dataclass
 
 from noma_host.errors import InputError, TooLargeError
 
 MAX_JOBS = 1024
 
 _ALWAYS_FITS = 256 << 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    batches: list[range]
+    """The runs that are made together."""
+    jobs: int
+    """How many batches may run at once."""
 
 
 def checked_jobs(jobs: object) -> int:

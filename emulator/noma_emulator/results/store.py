@@ -25,6 +25,7 @@ from typing import IO, Any
 import numpy as np
 import tomli_w
 
+from noma_emulator.config.defaults import DEFAULTS, with_defaults
 from noma_emulator.config.files import with_files
 from noma_emulator.results import ledger, migrations
 from noma_emulator.results.arrays import Arrays, read_arrays, write_arrays
@@ -48,6 +49,8 @@ class Saved:
     files: dict[str, str]
     beside: Mapping[str, str] = field(default_factory=dict)
     """Further files, such as CSV, by name. `load` does not read them."""
+    defaults: dict[str, Any] | None = None
+    """The record for the scenario's `[defaults]`. Format 1 has none."""
 
 
 def package_version() -> str:
@@ -156,9 +159,9 @@ def inside(folder: Path, name: str) -> Path:
 
 def save(folder: Path, saved: Saved, replacing: bool = False) -> None:
     """Write a result. Only a trial that goes on is `replacing` one: its own so far."""
-    about = stamp() | {"kind": saved.kind, "files": list(saved.files)}
+    about = stamp() | {"kind": saved.kind, "files": list(saved.files), DEFAULTS: saved.defaults}
     files: dict[str, ledger.Content] = {
-        **input_files(saved.summary["scenario"], saved.files),
+        **input_files(with_defaults(saved.summary["scenario"], saved.defaults), saved.files),
         **saved.beside,
         _ARRAYS: partial(write_arrays, saved.arrays),
         INDEX: json.dumps(about | saved.summary),
@@ -192,4 +195,4 @@ def load(folder: Path) -> Saved:
             index, arrays = migrations.result(folder, index, arrays)
         paths = {name: inside(folder / INPUTS, name) for name in index.pop("files")}
         files = {name: path.read_text(encoding="utf-8") for name, path in paths.items()}
-        return Saved(index.pop("kind"), index, arrays, files)
+        return Saved(index.pop("kind"), index, arrays, files, defaults=index.pop(DEFAULTS, None))

@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from noma_emulator.config.command import TRIAL_KEYS
 from noma_emulator.results import store
+from noma_emulator.shell.request import Source, request_of
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
 from noma_emulator.trials.rig import Answers, Rig, connected
-from noma_emulator.trials.setup import KEYS, Setup, setup_of
-from noma_emulator.urllc.loading import load_scenario
+from noma_emulator.trials.setup import Setup, setup_of
+from noma_emulator.urllc.loading import resolve
+from noma_emulator.urllc.plan import plan
 from noma_emulator.urllc.result import KIND, Result, claim, merged
-from noma_emulator.urllc.runner import fitting_jobs
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.stepper import Stepper
 from noma_firmware import granted, wire
@@ -79,7 +81,7 @@ def conduct(
     if "checkpoint_s" in setup.model_fields_set:
         raise InputError("checkpoint_s has no effect: a granted trial keeps no checkpoint")
     setup.check_fits(scenario.users, "users", _GRANT_DIGITS)
-    fitting_jobs(scenario, 1)
+    plan(scenario, 1)
     if out:
         claim(out)
     sizes = scenario.cell.min_bits, scenario.cell.max_bits
@@ -123,18 +125,12 @@ def conduct(
 
 
 def granted_trial(
-    scenario: str | Path | Scenario | None = None,
-    /,
-    *,
-    out: str | Path | None = None,
-    trace: str | Path | None = None,
-    watch: Watch | None = None,
-    **settings: Any,
+    scenario: Source = None, /, *, watch: Watch | None = None, **settings: Any
 ) -> Trial[Result]:
     """Run a scheduled scenario, or the light load, with its first users on boards.
 
-    `settings` holds the scenario's keys and the `Setup`'s, such as `port` or `virtual_boards`.
+    `settings` holds the scenario's keys, `out`, `trace`, and the boards', such as `port`.
     """
-    setup = setup_of({key: settings.pop(key) for key in KEYS if key in settings})
-    folder, file = (Path(each) if each else None for each in (out, trace))
-    return conduct(load_scenario(scenario, **settings), setup, folder, file, watch)
+    request = request_of(scenario, settings, has=TRIAL_KEYS)
+    command, resolved = request.command, request.scenario(resolve)
+    return conduct(resolved, setup_of(command.boards), command.out, command.trace, watch)

@@ -10,19 +10,21 @@ from typing import IO, Any
 
 from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
-from noma_emulator.aloha.loading import load_scenario
+from noma_emulator.aloha.loading import load_scenario, resolve
 from noma_emulator.aloha.plan import plan
 from noma_emulator.aloha.result import LAYOUT, Result, fields_of, merged
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.aloha.trace import HEADER, Trace
+from noma_emulator.config.command import TRIAL_KEYS
 from noma_emulator.results import store
 from noma_emulator.results.arrays import by_key
 from noma_emulator.results.checkpoint import Checkpoint
+from noma_emulator.shell.request import Source, request_of
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper, resume_command
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
 from noma_emulator.trials.rig import Rig, connected
-from noma_emulator.trials.setup import KEYS, setup_of
+from noma_emulator.trials.setup import setup_of
 from noma_emulator.trials.twins import Twins, loads_of
 from noma_host.errors import InputError
 
@@ -57,7 +59,7 @@ class _Runs:
         self.batch.restore(checkpoint.batch)
         self.rig.count_on_from(checkpoint.tallies)
         if self.run:
-            earlier = fields_of(checkpoint.finished, self.scenario.as_table())
+            earlier = fields_of(checkpoint.finished, self.scenario.as_saved())
             self.done = [replace(collect(self.batch), frames=self.scenario.frames, **earlier)]
 
     @property
@@ -81,7 +83,7 @@ class _Runs:
             self.done = [merged(self.done)]
         self.keeper.checkpoint(
             Checkpoint(
-                inputs=store.input_files(self.scenario.as_table(), self.scenario.files()),
+                inputs=store.input_files(self.scenario.as_saved(), self.scenario.files()),
                 setup=self.rig.setup.model_dump(),
                 run=self.run,
                 tallies=self.rig.tallies(),
@@ -138,9 +140,9 @@ def conduct(
         )
     if before and trace and not (before.trace and before.trace[0] == os.path.abspath(trace)):
         raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
-    given = {key: value for key, value in boards.items() if value is not None}
-    other_boards = {"port": (), "virtual_boards": 0} if given.keys() & KEYS[:2] else {}
-    setup = setup_of((before.setup if before else {}) | other_boards | given)
+    no_boards = {"port": (), "virtual_boards": 0}
+    other_boards = no_boards if boards.keys() & no_boards else {}
+    setup = setup_of((before.setup if before else {}) | other_boards | dict(boards))
     loads = loads_of(scenario, setup)
     log = FaultLog(before.faults if before else [], keeper.log)
     with connected(setup, loads, log) as rig, ExitStack() as stack:
@@ -173,23 +175,22 @@ def conduct(
 
 
 def trial(
-    scenario: "str | Path | Scenario | None" = None,
+    scenario: Source = None,
     /,
     *,
-    out: str | Path | None = None,
     resume: bool = False,
-    trace: str | Path | None = None,
     watch: Watch | None = None,
     **settings: Any,
 ) -> Trial[Result]:
     """Run a scenario file, or the paper's cell, with its first devices on boards.
 
-    `settings` holds the scenario's keys and the `Setup`'s, such as `port` or `virtual_boards`.
+    `settings` holds the scenario's keys, `out`, `trace`, and the boards', such as `port`.
     With `resume`, it goes on from the checkpoint in `out`. A trial that fails or is interrupted is
     saved, and raises a `TrialError`.
     """
-    boards = {key: settings.pop(key) for key in KEYS if key in settings}
-    with closing(Keeper(Path(out) if out else None, resume)) as keeper:
-        source = scenario or (keeper.scenario_file if resume else None)
-        resolved = load_scenario(source, **settings)
-        return conduct(resolved, boards, keeper, Path(trace) if trace else None, watch)
+    request = request_of(scenario, settings, has=TRIAL_KEYS)
+    command = request.command
+    with closing(Keeper(command.out, resume)) as keeper:
+        if resume and not scenario:
+            request = request_of(keeper.scenario_file, request.flags)
+        return conduct(request.scenario(resolve), command.boards, keeper, command.trace, watch)

@@ -2,27 +2,18 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from noma_emulator.config.settings import ONE_OR_MORE, Real, Settings, Whole, validated
+from noma_emulator.config.command import Boards
+from noma_emulator.config.settings import validated
 from noma_firmware.wire import MAX_PAYLOAD
 from noma_host.errors import InputError
 
-MAX_VIRTUAL_BOARDS = 64
 
-
-class Setup(Settings):
-    """None of these changes a result."""
-
-    port: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], ONE_OR_MORE] = ()
-    virtual_boards: Annotated[Whole, Field(ge=0, le=MAX_VIRTUAL_BOARDS)] = 0
-    per_board: Annotated[Whole, Field(ge=1, le=MAX_PAYLOAD)] = 1
-    silence_s: Annotated[Real, Field(gt=0)] = 60.0
-    keep_going: bool = False
-    frame_rate: Annotated[Real, Field(ge=0.01)] | None = None
-    checkpoint_s: Annotated[Real, Field(gt=0)] = 60.0
+class Setup(Boards):
+    """The boards of a trial that can start."""
 
     @model_validator(mode="after")
     def _has_each_board_once(self) -> Self:
@@ -58,13 +49,5 @@ class Setup(Settings):
             )
 
 
-KEYS = tuple(Setup.model_fields)
-
-
 def setup_of(table: Mapping[str, Any]) -> Setup:
-    """Return the setup in a table, which may hold other keys too."""
-    given = {key: table[key] for key in KEYS if table.get(key) is not None}
-    if ports := given.get("port"):
-        ports = ports if isinstance(ports, list | tuple) else [ports]
-        given["port"] = [os.fspath(p) if isinstance(p, os.PathLike) else p for p in ports]
-    return validated(Setup, given)
+    return validated(Setup, table)

@@ -1,53 +1,44 @@
 """Makes a Scenario from what a user wrote: presets, a trained scheduler, a file and overrides."""
 
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
-from noma_emulator.aloha.loading import read_scenario
+from noma_emulator.config import defaults
+from noma_emulator.config.keys import Follows, marked, needing
 from noma_emulator.config.settings import Table, normalised, validated
-from noma_emulator.urllc.scenario import SCHEDULERS_OF, TRAFFIC_OF, Scenario
-from noma_emulator.urllc.trained import read_trained
+from noma_emulator.shell.inputs import Inputs
+from noma_emulator.shell.request import Source, request_of
+from noma_emulator.urllc.scenario import Scenario
 from noma_host.errors import InputError, unknown
 from noma_host.urllc.cell import DEEP, SCHEDULERS
 
 _HEAVY = {"users": 25, "cluster_cap": 7}
 _PUBLISHED = {"reward": "paper", "hidden": 500, "memory": 500, "epsilon_decay": 0.0}
 _REPAIRED_DEEP = {"epsilon_decay": 1.0}
-_SET_BY = {"load": {*_HEAVY}, "as_published": {*_PUBLISHED, "final_learning_rate"}}
 _FIXED_BY_TRAINING = ("scheduler", "users", "subchannels", "cluster_cap", "hidden", "as_published")
 
 
-def load_scenario(source: str | Path | Scenario | None = None, /, **overrides: Any) -> Scenario:
+def load_scenario(source: Source = None, /, **overrides: Any) -> Scenario:
     """Return the scenario of a TOML file, or the light load, with some settings overridden."""
-    if isinstance(source, Scenario):
-        trained = {"trained": source.trained} if source.trained else {}
-        return resolve(source.as_table() | trained, overrides) if overrides else source
-    return resolve(read_scenario(Path(source)) if source else {}, overrides)
+    return request_of(source, overrides).scenario(resolve)
 
 
 def _name(value: Any) -> str:
     return str(value).strip().lower().replace("_", "-")
 
 
-def _overridden(table: Table, changes: Table) -> Table:
-    """Apply changes. One to a preset also drops the values that the old preset gave."""
-    dropped: set[str] = set()
-    defaults = {key: field.default for key, field in Scenario.model_fields.items()}
-    for preset, keys in _SET_BY.items():
-        before = table.get(preset, defaults[preset])
-        if _name(changes.get(preset, before)) != _name(before):
-            old = defaults | _with_presets({k: v for k, v in table.items() if k not in keys})
-            own = {key for key in keys if table.get(key, old[key]) != old[key]}
-            if own == keys and not keys & changes.keys():
-                raise InputError(
-                    f"{preset} has no effect: the file sets {' and '.join(sorted(own))}"
-                )
-            dropped |= keys - own
-    was = _name(table.get("scheduler"))
-    if "scheduler" in table and (_name(changes.get("scheduler", was)) == DEEP) != (was == DEEP):
-        dropped.add("epsilon_decay")  # Its default differs between the network and the tables.
-    return {key: value for key, value in table.items() if key not in dropped} | changes
+def _default(key: str) -> Any:
+    return Scenario.model_fields[key].default
+
+
+def _refuse_overruled_presets(file: Table, flags: Table) -> None:
+    """Refuse a flag for a preset if the file's own values stand in place of all that it sets."""
+    for preset in ("load", "as_published"):
+        keys = {key for key, mark in marked(Follows, Scenario).items() if preset in mark.keys}
+        before = file.get(preset, _default(preset))
+        is_changed = _name(flags.get(preset, before)) != _name(before)
+        if is_changed and keys <= defaults.written(file).keys() - flags.keys():
+            raise InputError(f"{preset} has no effect: the file sets {' and '.join(sorted(keys))}")
 
 
 def _with_presets(table: Table) -> Table:
@@ -57,41 +48,52 @@ def _with_presets(table: Table) -> Table:
         raise unknown("scheduler", name, SCHEDULERS)
     presets: Table = dict(_HEAVY) if _name(table.get("load")) == "heavy" else {}
     if published:
-        rate = table.get("learning_rate", Scenario.model_fields["learning_rate"].default)
+        rate = table.get("learning_rate", _default("learning_rate"))
         presets |= _PUBLISHED | {"final_learning_rate": rate}
     elif name == DEEP:
         presets |= _REPAIRED_DEEP
     return presets | table | {"scheduler": name}
 
 
+def _with_training(table: Table) -> Table:
+    """Return a table over the settings that its scheduler was trained with."""
+    inherited = {key: value for key, value in table["trained"].settings.items() if key != "runs"}
+    is_other_load = "load" in table and _name(table["load"]) != inherited.get("load")
+    kept = {key: value for key, value in inherited.items() if not (is_other_load and key in _HEAVY)}
+    table = _with_presets(kept | table)
+    for key in _FIXED_BY_TRAINING:
+        if key in inherited and _name(table.get(key, _default(key))) != _name(inherited[key]):
+            raise InputError(
+                f"the scheduler was trained with {key} = {inherited[key]}, which must stay. "
+                "Train another for this setting."
+            )
+    return table
+
+
 def resolve(
-    file: Mapping[str, Any], overrides: Mapping[str, Any], spare: Collection[str] = ()
+    file: Mapping[str, Any],
+    flags: Mapping[str, Any],
+    spare: Collection[str] = (),
+    inputs: Inputs | None = None,
 ) -> Scenario:
-    """Return the scenario of a table. A setting that would have no effect is refused.
+    """Return the scenario of a file under its flags. A setting without effect is refused.
 
-    Keys in `spare` may go without effect, as may the file's keys for a scheduler or a traffic
-    that an override replaces.
+    Keys in `spare` may go without effect, as may a saved scenario's for what a flag replaces.
     """
-    changes = normalised(overrides)
-    table = given = _overridden(normalised(file), changes)
-    if given.get("trained") is not None:
-        trained = read_trained(given["trained"])
-        inherited = {key: value for key, value in trained.settings.items() if key != "runs"}
-        table = _with_presets(_overridden(inherited, given)) | {"trained": trained}
-        for key in _FIXED_BY_TRAINING:
-            if key in inherited and _name(table.get(key)) != _name(inherited[key]):
-                raise InputError(
-                    f"the scheduler was trained with {key} = {inherited[key]}, which must stay. "
-                    "Train another for this setting."
-                )
-    scenario = validated(Scenario, _with_presets(table))
+    file, flags = normalised(file), normalised(flags)
+    _refuse_overruled_presets(file, flags)
+    table = defaults.without(file, flags, marked(Follows, Scenario))
+    table = (inputs or Inputs()).read_in(table | defaults.still_set(flags, file), Scenario)
+    values = {key: value for key, value in table.items() if key != defaults.DEFAULTS}
+    complete = _with_training if values.get("trained") else _with_presets
+    scenario = validated(Scenario, complete(values))
 
-    displaced = (
-        {*SCHEDULERS_OF} - {"trained"} if changes.keys() & {"scheduler", "trained"} else set()
-    )
-    displaced |= {*TRAFFIC_OF} if "traffic" in changes else set()
-    unused = scenario.unused_keys()
-    for key in given:
-        if key in unused and key not in spare and (key in changes or key not in displaced):
-            raise InputError(f"{key} {unused[key]}")
-    return scenario.model_copy(update={k: Scenario.model_fields[k].default for k in unused})
+    changed = {*flags, *(["scheduler"] if flags.keys() & {"trained", "as_published"} else [])}
+    displaced, unused = needing(changed, Scenario) - {"trained", *flags}, scenario.unused_keys()
+    spare = {*spare, *(displaced if defaults.is_saved(file) else ())}
+    for key, value in defaults.written(table).items():
+        if key in unused and key not in spare and value is not None:
+            advice = f".{defaults.how_to_unset(key)}" if key in displaced else ""
+            raise InputError(f"{key} {unused[key]}{advice}")
+    scenario = scenario.model_copy(update={key: _default(key) for key in unused})
+    return scenario.coming_from(defaults.only(table, table.keys() - unused))

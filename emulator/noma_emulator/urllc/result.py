@@ -1,7 +1,7 @@
 """What a scheduled run measured, as arrays whose first axis is the run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ _FIGURES = ("mean_error", "sum_rate", "decision_us")
 class Result:
     scenario: dict[str, Any]
     """Every setting, in the form of a scenario file."""
+    defaults: dict[str, Any] | None = field(default=None, kw_only=True)
+    """Those settings that its user did not write and that followed from another, if known."""
     files: dict[str, str]
     frames: int
     """The frames that were scored: fewer than the scenario's if a trial was cut short."""
@@ -92,7 +94,7 @@ class Result:
         texts = {name: store.csv_text(columns) for name, columns in self._columns().items()}
         if self.weights.size:
             texts[NAME] = trained_text(self.scenario, self.weights)
-        return store.Saved(kind, summary, by_key(LAYOUT, self), self.files, texts)
+        return store.Saved(kind, summary, by_key(LAYOUT, self), self.files, texts, self.defaults)
 
     def save(
         self, folder: str | Path, kind: str = KIND, summary: dict[str, Any] | None = None
@@ -119,4 +121,4 @@ def load_result(folder: str | Path) -> Result:
         raise InputError(f"{folder} holds a result of `noma {saved.kind}`, not of `noma {KIND}`")
     with store.reading(f"the result in {folder}"):
         about = saved.summary["scenario"], saved.files, saved.summary["frames"]
-        return Result(*about, **by_field(LAYOUT, saved.arrays))
+        return Result(*about, defaults=saved.defaults, **by_field(LAYOUT, saved.arrays))

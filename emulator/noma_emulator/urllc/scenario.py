@@ -5,17 +5,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, InstanceOf, model_validator
 
+from noma_emulator.config.defaults import written
+from noma_emulator.config.keys import Follows, Needs, ReadBy, marked, needing, unmet_needs
+from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import (
     ANY_CASE,
     Real,
     Seed,
-    Settings,
     Share,
     Table,
     Whole,
-    fingerprint_of,
 )
-from noma_emulator.urllc.trained import NAME, Trained
+from noma_emulator.urllc.trained import NAME, Trained, read_trained
 from noma_host.channel import from_db
 from noma_host.errors import TooLargeError
 from noma_host.urllc.cell import DEEP, LEARNERS, MAX_USERS, MIN_CLUSTER, TABLES, Cell, Learning
@@ -25,37 +26,34 @@ MAX_STEPS = 2_000_000_000
 
 Count = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
 Bits = Annotated[Whole, Field(ge=1, le=100_000)]
+Reward = Literal["minus-error", "paper"]
 Metres = Annotated[Real, Field(ge=0.01, le=1e6)]
 
-_TRAINING_KEYS = ("reward", "episodes", "steps", "discount", "epsilon_decay")
-_FITTING_KEYS = ("learning_rate", "final_learning_rate", "memory", "batch")
-SCHEDULERS_OF = {
-    **dict.fromkeys((*_TRAINING_KEYS, "epsilon", "trained"), LEARNERS),
-    **dict.fromkeys((*_FITTING_KEYS, "update_every", "target_every", "hidden"), (DEEP,)),
-    "step_size": TABLES,
-    "keep_learning": TABLES,
-    "trace_decay": ("sarsa-lambda", DEEP),
-    "margin": ("greedy", "oma-aware"),
-}
-"""The settings that only some schedulers have."""
-TRAFFIC_OF = {"min_bits": "bursty", "max_bits": "bursty", "bits": "static"}
+
+def _for(*schedulers: str) -> Needs:
+    return Needs("scheduler", schedulers, "has no effect on {value}: it is for {values}")
+
+
+_LEARNER, _TABLE, _NETWORK = _for(*LEARNERS), _for(*TABLES), _for(DEEP)
+_BURSTY, _STATIC = Needs("traffic", ("bursty",)), Needs("traffic", ("static",))
+_BY_LOAD, _BY_PUBLISHED = Follows("load"), Follows("as_published")
 _KEPT_ONCE_TRAINED = ("trained", "epsilon", "hidden", "keep_learning")
 _UPDATE_KEYS = ("reward", "discount", "step_size", "trace_decay")
 
 
-class Scenario(Settings):
+class Scenario(Resolved):
     """All that a result depends on. Make one with `load_scenario`."""
 
-    scheduler: str = "greedy"
+    scheduler: Annotated[str, _BY_PUBLISHED] = "greedy"
     load: Annotated[Literal["light", "heavy"], ANY_CASE] = "light"
-    users: Annotated[Whole, Field(ge=MIN_CLUSTER, le=MAX_USERS)] = 20
+    users: Annotated[Whole, Field(ge=MIN_CLUSTER, le=MAX_USERS), _BY_LOAD] = 20
     subchannels: Annotated[Whole, Field(ge=1, le=1000)] = 5
-    cluster_cap: Annotated[Whole, Field(ge=MIN_CLUSTER, le=64)] = 5
+    cluster_cap: Annotated[Whole, Field(ge=MIN_CLUSTER, le=64), _BY_LOAD] = 5
     blocklength: Annotated[Whole, Field(ge=1, le=1_000_000)] = 100
     traffic: Annotated[Literal["bursty", "static"], ANY_CASE] = "bursty"
-    min_bits: Bits = 20
-    max_bits: Bits = 100
-    bits: Bits = 60
+    min_bits: Annotated[Bits, _BURSTY] = 20
+    max_bits: Annotated[Bits, _BURSTY] = 100
+    bits: Annotated[Bits, _STATIC] = 60
 
     fading: Annotated[Literal["flat", "independent"], ANY_CASE] = "flat"
     noise_dbm_hz: Annotated[Real, Field(ge=-250, le=0)] = -174.0
@@ -69,25 +67,25 @@ class Scenario(Settings):
     runs: Annotated[Whole, Field(ge=1, le=100_000)] = 1
     seed: Seed = 0
 
-    margin: Annotated[Real, Field(ge=0, le=40)] = 5.0
+    margin: Annotated[Real, Field(ge=0, le=40), _for("greedy", "oma-aware")] = 5.0
     as_published: bool = False
-    trained: InstanceOf[Trained] | None = None
-    reward: Annotated[Literal["minus-error", "paper"], ANY_CASE] = "minus-error"
-    episodes: Annotated[Count, Field(le=1_000_000)] = 500
-    steps: Annotated[Count, Field(le=1_000_000)] = 500
-    discount: Annotated[Share, Field(lt=1)] = 0.6
-    epsilon: Share = 0.01
-    epsilon_decay: Share = 0.0
-    trace_decay: Share = 0.99
-    step_size: Annotated[Share, Field(gt=0)] = 0.75
-    keep_learning: bool = True
-    hidden: Annotated[Whole, Field(ge=1, le=2048)] = 64
-    learning_rate: Annotated[Share, Field(gt=0)] = 1e-3
-    final_learning_rate: Share = 0.0
-    memory: Annotated[Whole, Field(ge=0, le=MAX_STEPS)] = 0
-    batch: Annotated[Whole, Field(ge=1, le=100_000)] = 500
-    update_every: Count = 25
-    target_every: Count = 20
+    trained: Annotated[InstanceOf[Trained] | None, _LEARNER, ReadBy(read_trained)] = None
+    reward: Annotated[Reward, ANY_CASE, _LEARNER, _BY_PUBLISHED] = "minus-error"
+    episodes: Annotated[Count, Field(le=1_000_000), _LEARNER] = 500
+    steps: Annotated[Count, Field(le=1_000_000), _LEARNER] = 500
+    discount: Annotated[Share, Field(lt=1), _LEARNER] = 0.6
+    epsilon: Annotated[Share, _LEARNER] = 0.01
+    epsilon_decay: Annotated[Share, _LEARNER, Follows("as_published", "scheduler")] = 0.0
+    trace_decay: Annotated[Share, _for("sarsa-lambda", DEEP)] = 0.99
+    step_size: Annotated[Share, Field(gt=0), _TABLE] = 0.75
+    keep_learning: Annotated[bool, _TABLE] = True
+    hidden: Annotated[Whole, Field(ge=1, le=2048), _NETWORK, _BY_PUBLISHED] = 64
+    learning_rate: Annotated[Share, Field(gt=0), _NETWORK] = 1e-3
+    final_learning_rate: Annotated[Share, _NETWORK, Follows("as_published", "learning_rate")] = 0.0
+    memory: Annotated[Whole, Field(ge=0, le=MAX_STEPS), _NETWORK, _BY_PUBLISHED] = 0
+    batch: Annotated[Whole, Field(ge=1, le=100_000), _NETWORK] = 500
+    update_every: Annotated[Count, _NETWORK] = 25
+    target_every: Annotated[Count, _NETWORK] = 20
 
     @model_validator(mode="after")
     def _is_feasible(self) -> Self:
@@ -143,9 +141,8 @@ class Scenario(Settings):
         return 100 if self.scheduler == DEEP else 3
 
     @property
-    def work(self) -> int:
-        """Return what the ticks of one run add up to."""
-        return self.frames + self.training_steps * self.step_work
+    def total_work(self) -> int:
+        return self.runs * (self.frames + self.training_steps * self.step_work)
 
     def weight_count(self) -> float:
         """Return the size of the scheduler's table or network."""
@@ -155,24 +152,19 @@ class Scenario(Settings):
 
     def unused_keys(self) -> dict[str, str]:
         """Return the settings that have no effect here, each with the reason."""
-        unused = {k: f"needs traffic = {t}" for k, t in TRAFFIC_OF.items() if t != self.traffic}
         kept = _KEPT_ONCE_TRAINED + _UPDATE_KEYS * self.learns_while_scored
-        for key, names in SCHEDULERS_OF.items():
-            if self.scheduler not in names:
-                unused[key] = f"has no effect on {self.scheduler}: it is for {', '.join(names)}"
-            elif self.trained and key not in kept:
-                unused[key] = "has no effect on a scheduler that is already trained"
-        return unused
+        spent = needing({"scheduler"}, Scenario).difference(kept) if self.trained else ()
+        reason = "has no effect on a scheduler that is already trained"
+        return dict.fromkeys(spent, reason) | unmet_needs(self)
 
     def as_table(self) -> Table:
-        """Return every setting that has an effect, in the form of a scenario file."""
         unused = {*self.unused_keys(), "trained"}
         table = {key: value for key, value in self if key not in unused}
         return table | ({"trained": NAME} if self.trained else {})
 
-    def files(self) -> dict[str, str]:
-        """Return the text of each file that the scenario uses, by its name."""
-        return {NAME: self.trained.text} if self.trained else {}
+    def defaults(self) -> Table:
+        keys = marked(Follows, Scenario).keys() - written(self.origin)
+        return {key: value for key, value in self.as_table().items() if key in keys}
 
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.as_table(), self.files())
+    def files(self) -> dict[str, str]:
+        return {NAME: self.trained.text} if self.trained else {}

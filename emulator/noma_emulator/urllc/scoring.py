@@ -6,21 +6,16 @@ import numpy as np
 
 from noma_emulator.jobs.workers import Tick
 from noma_emulator.results.measures import window_edges
+from noma_emulator.urllc.plan import require_extras
 from noma_emulator.urllc.result import Result
 from noma_emulator.urllc.scenario import Scenario
 from noma_host import draws
 from noma_host.arrays import Floats, Ints
-from noma_host.errors import InputError
 from noma_host.jit.stages import Program, Stage
 from noma_host.urllc import schedulers
 from noma_host.urllc.block import Block
-from noma_host.urllc.cell import DEEP, FRAMES_IN_A_PLACE, LEARNERS, can_train_deep
+from noma_host.urllc.cell import FRAMES_IN_A_PLACE, LEARNERS
 from noma_host.urllc.learning.training import train
-
-
-def require_extras(scenario: Scenario) -> None:
-    if scenario.trains and scenario.scheduler == DEEP and not can_train_deep():
-        raise InputError(f"training {DEEP} needs JAX and optax: pip install 'noma-aloha[deep]'")
 
 
 def _tally(row: int, first: Ints, span: Ints, frames: int, scores: Floats, sums: Floats) -> None:
@@ -83,4 +78,4 @@ class Scoring:
         curve = (self._sums[:, 0] / np.diff(self._edges))[self._edges[1:] <= self.frame]
         about = self.scenario.as_table(), self.scenario.files(), self.frame
         arrays = [*figures, curve[None], *self._curves[:, None], self._weights]
-        return Result(*about, *arrays)
+        return Result(*about, *arrays, defaults=self.scenario.defaults())

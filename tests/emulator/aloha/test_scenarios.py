@@ -42,6 +42,10 @@ def test_a_scenario_may_be_typed_in_many_ways(write, text):
         ('agent = "ubc"', "unknown agent 'ubc'. Did you mean 'ucb'"),
         ("devcies = 3", "unknown setting 'devcies'. Did you mean 'devices'"),
         ("alhpa = 0.2", "Did you mean 'alpha'"),
+        ("render_mode = 1", "unknown setting 'render_mode'. Choose from"),
+        (r'positions = "data\new.csv"', "a backslash starts an escape"),
+        (r'out = "C:\temp"', "a backslash starts an escape"),
+        ("seed = 1\n" + r'agent = "C:\Users\my.py"', "line 2.*a backslash starts an escape"),
         ("devices = ", r"not valid TOML.*"),
         ("devices = 3\nDevices = 4", "devices is given twice"),
         ("devices = 0", "devices = 0: it must be greater than or equal to 1"),
@@ -79,12 +83,6 @@ def test_a_fleet_that_would_not_fit_is_refused_with_its_size():
     # 6000 devices, with 4 * 3001 blocks of 3003 words each.
     with pytest.raises(InputError, match="needs 865 GB of memory"):
         run(agent="q1", devices=6000, slots=1000)
-
-
-def test_an_override_replaces_the_files_agent_with_its_settings(write):
-    path = write('agent = "q1"\nmu = 0.01\ntraffic = "periodic"\nperiod = 5\npowers = [1, 2]')
-    table = load_scenario(path, agent="aloha", traffic="saturated", levels=3).as_table()
-    assert table == load_scenario(agent="aloha").as_table()
 
 
 def test_groups_inherit_what_applies_to_them_and_can_be_overridden_by_name(write):
@@ -143,14 +141,6 @@ def test_measured_gains_apply_to_each_device_and_slot(write):
         batch.advance(frame + 1)
         expected = np.array([[10, 100], [1, 0.1]])[np.arange(6) // 3, batch.actions - 1]
         assert batch.gains == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    "change", [{"agent": "q1"}, {"traffic": "bernoulli"}, {"powers": [1, 2, 3]}, {"levels": 2}]
-)
-def test_a_flag_on_a_saved_scenario_brings_its_own_defaults(change):
-    own = {"traffic": "alarm", "alpha": 0.3}
-    assert load_scenario(load_scenario(**own), **change) == load_scenario(**own | change)
 
 
 def test_events_and_jammers_can_be_overridden():

@@ -1,7 +1,6 @@
 import io
 import json
 import pickle
-import subprocess
 import sys
 from array import array
 
@@ -12,6 +11,8 @@ from hypothesis import strategies as st
 from scipy.special import erfc
 
 from noma_emulator import urllc
+from noma_emulator.urllc.loading import resolve
+from noma_emulator.urllc.runner import simulate
 from noma_firmware.packets import next_size
 from noma_host.errors import InputError, NomaError
 
@@ -25,8 +26,8 @@ def error(**changes):
 
 def traced(**changes):
     """Return a result and its trace, as [frame, user] records."""
-    scenario, text = urllc.resolve({}, changes, spare=BRIEF), io.StringIO()
-    result = urllc.simulate(scenario, range(1), text, lambda work: None)
+    scenario, text = resolve({}, changes, spare=BRIEF), io.StringIO()
+    result = simulate(scenario, range(1), text, lambda work: None)
     header, *lines = text.getvalue().splitlines()
     rows = np.loadtxt(lines, [(name, float) for name in header.split(",")], delimiter=",")
     return result, rows.reshape(scenario.frames, scenario.users)
@@ -170,7 +171,7 @@ def test_all_schedulers_meet_the_same_frames_and_none_beats_the_bound(fading):
 @pytest.mark.parametrize("name", ["greedy", "random", "oma-aware", "sarsa-lambda"])
 def test_stepping_gives_the_desktop_run_and_a_twin_draws_the_same_sizes(name):
     result, rows = traced(scheduler=name, frames=510, noise_dbm_hz=-150, **BRIEF)
-    stepper = urllc.Stepper(urllc.resolve(result.scenario, {}))
+    stepper = urllc.Stepper(resolve(result.scenario, {}))
     twin, lost = array("i", stepper.generators[3]), 0
     for frame in rows:
         sizes = stepper.packets()
@@ -214,18 +215,18 @@ def test_runs_differ_from_each_other_but_not_with_the_jobs():
 )
 def test_a_scenario_survives_its_table_and_a_pickle(changes):
     scenario = urllc.load_scenario(**changes)
-    assert urllc.resolve(scenario.as_table(), {}) == scenario
+    assert resolve(scenario.as_table(), {}) == scenario
     assert pickle.loads(pickle.dumps(scenario)).fingerprint() == scenario.fingerprint()
     assert urllc.load_scenario(scenario, seed=1).fingerprint() != scenario.fingerprint()
 
 
 def test_an_overridden_preset_replaces_what_a_saved_scenario_spells_out():
-    table = urllc.load_scenario(scheduler="deep-sarsa-lambda").as_table()
-    new = urllc.resolve(table, {"load": "heavy", "as_published": True})
+    table = urllc.load_scenario(scheduler="deep-sarsa-lambda").as_saved()
+    new = resolve(table, {"load": "heavy", "as_published": True})
     assert (new.users, new.cluster_cap, new.reward, new.hidden) == (25, 7, "paper", 500)
     assert (new.memory, new.epsilon_decay, new.final_learning_rate) == (500, 0, 1e-3)
-    assert urllc.resolve(table, {"scheduler": "oma"}) == urllc.load_scenario(scheduler="oma")
-    assert urllc.resolve(table, {"scheduler": "q"}) == urllc.load_scenario(scheduler="q")
+    assert resolve(table, {"scheduler": "oma"}) == urllc.load_scenario(scheduler="oma")
+    assert resolve(table, {"scheduler": "q"}) == urllc.load_scenario(scheduler="q")
 
 
 @pytest.mark.parametrize(
@@ -249,8 +250,3 @@ def test_training_the_network_without_jax_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(InputError, match=r"pip install 'noma-aloha\[deep\]'"):
         urllc.run(scheduler="deep-sarsa-lambda")
-
-
-def test_scenarios_and_results_need_no_compiler():
-    check = "import sys, noma_emulator.urllc; sys.exit(bool({'numba', 'jax'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -19,14 +19,15 @@ def command(paper: str, quick: bool, **flags: Any) -> None:
     """
     from dataclasses import asdict
 
+    from noma_emulator.config.command import SWEEP_KEYS
     from noma_tools.papers.claims import claims_table
     from noma_tools.papers.reproduce import reproduce
     from noma_tools.terminal import console, print_json, progress_bar, table
 
-    request = gather(flags)
-    out, own = request.path("out") or paper.lower() + "-quick" * quick, request.own
-    page, claims = reproduce(paper, out, quick, own.get("jobs"), own.get("cluster"), progress_bar)
-    if own.get("json"):
+    own = gather(flags, SWEEP_KEYS).command
+    out = own.out or paper.lower() + "-quick" * quick
+    page, claims = reproduce(paper, out, quick, own.jobs, own.cluster, progress_bar)
+    if own.as_json:
         print_json({"report": str(page), "claims": [asdict(claim) for claim in claims]})
         return
     grid = table("agree?", "the paper says")

@@ -17,50 +17,27 @@ def command(**flags: Any) -> None:
 
     With no arguments, this compares the agents in the paper's cell.
     """
-    from noma_emulator.aloha.loading import resolve
-    from noma_emulator.aloha.plan import plan
-    from noma_emulator.jobs.limits import checked_jobs
-    from noma_emulator.results import store
-    from noma_tools.terminal import print_json, progress_bar
+    from noma_emulator.aloha.system import ALOHA
+    from noma_emulator.config.command import RUN_KEYS
+    from noma_tools.shell import run_and_show
+    from noma_tools.summary import print_summary
 
     if not any(flags.values()):
         _demo()
         return
-    request = gather(flags)
-    scenario = resolve(request.file, request.overrides)
-    jobs = checked_jobs(request.own.get("jobs"))
-    plan(scenario, jobs)
-    if out := request.path("out"):
-        store.claim(out)
-
-    from noma_emulator.aloha.runner import run
-
-    with progress_bar("running") as progress:
-        result = run(scenario, jobs=jobs, trace=request.path("trace"), progress=progress)
-    summary = result.summary()
-    try:
-        if out:
-            result.save(out, summary=summary)
-    finally:
-        if request.own.get("json"):
-            print_json(summary)
-        else:
-            from noma_tools.summary import print_summary
-
-            print_summary(summary)
-    if out:
-        click.echo(f"Saved in {out}. `noma report` draws it.", err=True)
+    request = gather(flags, RUN_KEYS)
+    run_and_show(ALOHA, request.scenario(ALOHA.resolve), request.command, print_summary)
 
 
 def _demo() -> None:
     from noma_emulator.aloha.loading import load_scenario
-    from noma_emulator.aloha.runner import run_all
+    from noma_emulator.aloha.system import ALOHA
     from noma_tools.summary import cell_text, side_by_side
     from noma_tools.terminal import console, progress_bar
 
     scenarios = [load_scenario(agent=agent, runs=_DEMO_RUNS) for agent in _DEMO_AGENTS]
     with progress_bar("running") as progress:
-        results = dict(run_all(scenarios, progress=progress))
+        results = dict(ALOHA.run_all(scenarios, progress=progress))
     summaries = [results[index].summary() for index in range(len(scenarios))]
     out = console()
     out.print(f"The paper's cell: {cell_text(summaries[0])}\n", style="bold")

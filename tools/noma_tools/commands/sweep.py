@@ -33,24 +33,24 @@ def command(vary: tuple[str, ...], together: tuple[str, ...], **flags: Any) -> N
 
     The same command resumes a sweep that was stopped.
     """
-    from noma_emulator.config.settings import parse_assignments
+    from noma_emulator.config.command import SWEEP_KEYS
+    from noma_emulator.config.flags import parse_assignments
     from noma_tools.sweeps.grid import make_grid
     from noma_tools.sweeps.running import run_grid
     from noma_tools.terminal import print_json, progress_bar
 
-    request = gather(flags)
+    request = gather(flags, SWEEP_KEYS)
+    own = request.command
     varied = parse_assignments(vary, "--vary")
     if len(varied) < len(vary):
         raise InputError("a key is varied twice. Give all its values in one --vary.")
     axes = {"vary": varied} | ({"together": list(together)} if together else {})
-    grid = make_grid(request.file, request.overrides | axes)
-    if not (out := request.path("out")):
+    grid = make_grid(request.file, request.flags | axes, request.inputs)
+    if not (out := own.out):
         raise InputError("a sweep saves each point as it ends. Say where, with --out DIR.")
-    if request.path("trace"):
-        raise InputError("a sweep writes no trace. Use `noma run` for the point that you want.")
     with progress_bar(f"{len(grid.points)} points") as progress:
-        result = run_grid(grid, out, request.own.get("jobs"), request.own.get("cluster"), progress)
-    if request.own.get("json"):
+        result = run_grid(grid, out, own.jobs, own.cluster, progress)
+    if own.as_json:
         print_json({"points": result.rows(), "left_out": result.left_out()})
     else:
         _print_table(result)
@@ -64,9 +64,8 @@ def _print_table(result: "SweepResult") -> None:
     from noma_tools.terminal import console, figure, table
 
     rows, keys = result.rows(), [key for axis in result.axes for key in axis]
-    main, second = result.system.metrics
-    form = ".2e" if main == "mean_error" else ".3f"
-    columns = {main: (main, form), second: (second, ".2f")}
+    columns = {name: (name, form) for name, form in result.system.metrics.items()}
+    main, form = next(iter(columns.values()))
     if result.series:
         columns[f"vs {result.index['points'][0]['place'][result.series]}"] = f"{main}_diff", form
     grid = table(*keys, *columns, numbers=list(columns))

@@ -30,32 +30,30 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
     The result is that of `noma run`. With no hardware, try --virtual-boards 2.
     """
     from noma_emulator.aloha.loading import load_scenario, resolve
-    from noma_emulator.jobs.limits import checked_jobs
+    from noma_emulator.config.command import TRIAL_KEYS
     from noma_emulator.trials.keeper import Keeper
-    from noma_emulator.trials.setup import KEYS
     from noma_tools.boards.choosing import chosen_ports
 
-    request = gather(flags)
-    checked_jobs(request.own.get("jobs"))
-    out, boards = request.path("out"), {key: request.own.get(key) for key in KEYS}
+    request = gather(flags, TRIAL_KEYS)
+    own, out, boards = request.command, request.command.out, request.command.boards
     if resume and out and Path(resume).resolve() != out.resolve():
         raise InputError(f"a trial goes on in its own folder, {resume}. Leave out --out.")
     is_new = resume is None
-    scenario = resolve(request.file, request.overrides) if is_new or request.file else None
-    if is_new and boards["port"] is None and boards["virtual_boards"] is None:
+    scenario = request.scenario(resolve) if is_new or request.file else None
+    if is_new and not boards.keys() & {"port", "virtual_boards"}:
         boards["port"] = chosen_ports("Use", yes, "With no hardware, try --virtual-boards 2.")
 
     with closing(Keeper(Path(resume) if resume else out, not is_new)) as keeper:
-        resolved = scenario or load_scenario(keeper.scenario_file, **request.overrides)
+        resolved = scenario or load_scenario(keeper.scenario_file, **request.flags)
 
         from noma_emulator.trials.runner import conduct
         from noma_tools.boards.view import show_trial
         from noma_tools.summary import print_summary
 
         show_trial(
-            lambda watch: conduct(resolved, boards, keeper, request.path("trace"), watch),
+            lambda watch: conduct(resolved, boards, keeper, own.trace, watch),
             print_summary,
-            bool(request.own.get("json")),
+            own.as_json,
         )
     if keeper.folder and not is_new and (keeper.folder / "report.html").exists():
         from noma_tools.reports import report

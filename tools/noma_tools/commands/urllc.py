@@ -39,39 +39,24 @@ def command(**flags: Any) -> None:
 
     With --port or --virtual-boards, the first users are on boards, and the result is the same.
     """
-    from noma_emulator.trials.setup import KEYS, setup_of
-    from noma_emulator.urllc.loading import resolve
-    from noma_emulator.urllc.result import claim
-    from noma_tools.terminal import print_json, progress_bar
+    from noma_emulator.config.command import TRIAL_KEYS
+    from noma_emulator.urllc.system import URLLC
+    from noma_tools.shell import run_and_show
 
-    request = gather(flags)
-    scenario = resolve(request.file, request.overrides)
-    if out := request.path("out"):
-        claim(out)
-    if request.own.keys() & KEYS:
-        setup, trace = setup_of(request.own), request.path("trace")
-
+    request = gather(flags, TRIAL_KEYS)
+    scenario, own = request.scenario(URLLC.resolve), request.command
+    if own.boards:
         from noma_emulator.trials.granted import conduct
+        from noma_emulator.trials.setup import setup_of
         from noma_tools.boards.view import show_trial
 
-        as_json = bool(request.own.get("json"))
-        show_trial(partial(conduct, scenario, setup, out, trace), print_summary, as_json)
-        return
-
-    from noma_emulator.urllc.runner import run
-
-    with progress_bar("training" if scenario.trains else "running") as progress:
-        jobs, trace = request.own.get("jobs"), request.path("trace")
-        result = run(scenario, jobs=jobs, trace=trace, progress=progress)
-    summary = result.summary()
-    try:
-        if out:
-            result.save(out, summary=summary)
-    finally:
-        (print_json if request.own.get("json") else print_summary)(summary)
-    if out:
-        again = " Give that folder to --trained to score the scheduler again." * scenario.trains
-        click.echo(f"Saved in {out}.{again}", err=True)
+        trial = partial(conduct, scenario, setup_of(own.boards), own.out, own.trace)
+        show_trial(trial, print_summary, own.as_json)
+    elif scenario.trains:
+        advice = "Give that folder to --trained to score the scheduler again."
+        run_and_show(URLLC, scenario, own, print_summary, "training", advice)
+    else:
+        run_and_show(URLLC, scenario, own, print_summary)
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.aloha.loading import read_scenario
+from noma_emulator.config.files import read_scenario
 from noma_emulator.jobs.workers import Progress
 from noma_host.errors import NomaError, unknown
 from noma_host.urllc.cell import DEEP, can_train_deep

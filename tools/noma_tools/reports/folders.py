@@ -6,6 +6,7 @@ from typing import Any
 
 from noma_emulator import urllc
 from noma_emulator.aloha.result import load_result
+from noma_emulator.config.defaults import with_defaults
 from noma_emulator.results import store
 from noma_emulator.urllc.result import KIND
 from noma_host.errors import InputError
@@ -52,7 +53,7 @@ def _of_result(folder: Path) -> _Page:
         command, sections = "run", run_sections(result, summary)
         title = f"{saved.kind.capitalize()} of {scenario.get('agent', 'a mixed fleet')}"
         subtitle = cell_text(summary)
-    again = _again(command, scenario, list(saved.files))
+    again = _again(command, with_defaults(scenario, saved.defaults), list(saved.files))
     return title, subtitle, [*sections, *link_sections(summary), again]
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from noma_emulator.urllc import Result
+from noma_emulator.urllc.system import URLLC
 from noma_tools.reports.charts import Line, lines_figure, title_of
 from noma_tools.reports.links import unfinished_notes
 from noma_tools.reports.page import Section, Table
-from noma_tools.sweeps.systems import URLLC
 from noma_tools.terminal import figure
 
 TRAINING_TITLES = {

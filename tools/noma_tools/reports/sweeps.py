@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from noma_emulator.aloha.system import ALOHA
 from noma_tools.reports.charts import Line, lines_figure, losses_figure, title_of, trade_off_figure
 from noma_tools.reports.page import Figure, Section, Table
 from noma_tools.reports.scheduled import TRAINING_TITLES
-from noma_tools.sweeps.systems import ALOHA
 from noma_tools.sweeps.table import Row, SweepResult
 from noma_tools.terminal import figure
 
@@ -92,7 +92,7 @@ def _figures(sweep: SweepResult) -> list[Figure]:
     figures = [
         plotter.against(y, title_of(y).capitalize(), "", x, y) for y in results if y in present
     ]
-    if (paired := f"{sweep.system.metrics[0]}_diff") in present and sweep.series:
+    if (paired := f"{results[0]}_diff") in present and sweep.series:
         first = sweep.index["points"][0]["place"][sweep.series]
         caption = "Run by run, on the same places and fading."
         figures.append(
@@ -104,7 +104,7 @@ def _figures(sweep: SweepResult) -> list[Figure]:
         for key, title in curves.items()
         if any(key in record["curves"] for _, record in plotter.points)
     ]
-    if sweep.system is ALOHA:
+    if sweep.system.name == ALOHA.name:
         along, rows = "" if x == sweep.series else x, plotter.rows[:_MOST_BARS]
         figures.append(
             plotter.trade_off("trade-off", "Throughput and fairness", "Up is fairer.", along)

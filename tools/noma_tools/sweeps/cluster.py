@@ -1,18 +1,19 @@
 """Computes a sweep's points on a Dask cluster. A scenario carries its agents' source with it."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from noma_emulator.agents.file import find_agent
+from noma_emulator.config.resolved import Resolved
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import store
+from noma_emulator.results.record import Record
+from noma_emulator.systems import SYSTEMS, EitherSystem
 from noma_host.errors import InputError, NomaError
-from noma_tools.sweeps.systems import SYSTEMS, Record, System
 
 _CONNECT_S = 10
 
 
-def _compute(system_name: str, scenario: Any, fingerprint: str, version: str) -> Record:
+def _compute(system_name: str, scenario: Resolved, fingerprint: str, version: str) -> Record:
     agents = [group.agent for group in getattr(scenario, "groups", ()) if group.agent.is_built_in]
     same = all(find_agent(agent.name) == agent for agent in agents)
     if not same or (store.package_version(), scenario.fingerprint()) != (version, fingerprint):
@@ -23,7 +24,7 @@ def _compute(system_name: str, scenario: Any, fingerprint: str, version: str) ->
 
 
 def on_cluster(
-    address: str, system: System, scenarios: Sequence[Any], progress: Progress | None
+    address: str, system: EitherSystem, scenarios: Sequence[Resolved], progress: Progress | None
 ) -> Iterator[tuple[int, Record]]:
     """Yield each scenario's index and record as it ends. Dask reruns what a lost worker had."""
     try:

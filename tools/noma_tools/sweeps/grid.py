@@ -3,34 +3,38 @@
 import itertools
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.config.settings import Table, normal_key, normalised, parse_assignments
+from noma_emulator.config.defaults import DEFAULTS
+from noma_emulator.config.flags import parse_assignments, value_of
+from noma_emulator.config.resolved import Resolved
+from noma_emulator.config.settings import Table, normal_key, normalised
+from noma_emulator.shell.inputs import Inputs
+from noma_emulator.systems import EitherSystem, system_of
 from noma_host.errors import InputError, TooLargeError
-from noma_tools.options import value_of
-from noma_tools.sweeps.systems import System, system_of
 from noma_tools.sweeps.values import MAX_POINTS, values_of
 
 LABEL = "label"
 _OWN_SETTINGS = re.compile(r":(?=\w+=)")
-_NOT_SETTINGS = {"name", "group", "groups", "event", "events", "jammer", "jammers"}
+_NOT_SETTINGS = {DEFAULTS, "name", "group", "groups", "event", "events", "jammer", "jammers"}
 
 
 @dataclass(frozen=True)
 class Point:
     place: Table
     """Its value in each column."""
-    scenario: Any
+    scenario: Resolved | None
     """None if it is too large to run, and then `error` says why."""
     error: str = ""
 
 
 @dataclass(frozen=True)
 class Grid:
-    system: System
+    system: EitherSystem
     axes: list[list[str]]
     """The columns of each axis. Those of one axis move together."""
     series: str | None
@@ -85,9 +89,11 @@ def _axes(vary: dict[str, list[Any]], together: Any) -> list[list[Step]]:
     return axes
 
 
-def _point(system: System, file: Table, place: Table, changes: Table, spare: set[str]) -> Point:
+def _point(
+    resolve: Callable[..., Resolved], place: Table, changes: Table, spare: set[str]
+) -> Point:
     try:
-        scenario = system.resolve(file, changes, spare)
+        scenario = resolve(changes, spare)
     except TooLargeError as error:
         return Point(place, None, str(error))
     except InputError as error:
@@ -96,12 +102,14 @@ def _point(system: System, file: Table, place: Table, changes: Table, spare: set
     return Point(place, scenario)
 
 
-def _used_keys(scenario: Any) -> set[str]:
-    table = scenario.as_table()
+def _used_keys(scenario: Resolved | None) -> set[str]:
+    table = scenario.as_table() if scenario else {}
     return {key for part in (table, *table.get("group", ())) for key in part}
 
 
-def make_grid(file: Mapping[str, Any], flags: Mapping[str, Any]) -> Grid:
+def make_grid(
+    file: Mapping[str, Any], flags: Mapping[str, Any], inputs: Inputs | None = None
+) -> Grid:
     """Return the points of a sweep. A setting must have an effect on at least one.
 
     Both tables may have `vary`, `together` and `variant`. The file's `override` acts like flags.
@@ -120,7 +128,9 @@ def make_grid(file: Mapping[str, Any], flags: Mapping[str, Any]) -> Grid:
     variant_keys = {key for _, own in _variant_axis(variants, "") for key in own}
     system = system_of({*base, *fixed, *given, *variant_keys})
     compared = system.compared
-    vary = {k: values_of(k, v, k.rpartition(".")[2] in system.whole_keys) for k, v in given.items()}
+    resolve = partial(system.resolve, base, inputs=inputs or Inputs())
+    whole = {key for key in given if system.number_keys.get(key.rpartition(".")[2]) is int}
+    vary = {key: values_of(key, values, key in whole) for key, values in given.items()}
     if not variants and any(_OWN_SETTINGS.search(str(v)) for v in vary.get(compared, ())):
         variants = [_variant(value, compared) for value in vary.pop(compared)]
     for key in variant_keys & vary.keys():
@@ -140,7 +150,7 @@ def make_grid(file: Mapping[str, Any], flags: Mapping[str, Any]) -> Grid:
     for steps in itertools.product(*axes):
         place = {key: value for columns, _ in steps for key, value in columns.items()}
         settings.append(fixed | {key: value for _, own in steps for key, value in own.items()})
-        points.append(_point(system, base, place, settings[-1], keys))
+        points.append(_point(resolve, place, settings[-1], keys))
     # A key must matter at some point, and a variant's own at one of that variant's.
     scopes: list[tuple[Table, Collection[str]]] = [({}, keys), *(axes[0] if variants else ())]
     for place, own in scopes:
@@ -150,7 +160,7 @@ def make_grid(file: Mapping[str, Any], flags: Mapping[str, Any]) -> Grid:
         used = _NOT_SETTINGS.union(*(_used_keys(points[i].scenario) for i in inside))
         for key in sorted({*own} - used):  # Resolving with it no longer spare raises the error.
             for index in [i for i in inside if key in settings[i] or key in base][:1]:
-                _point(system, base, place, settings[index], keys - {key})
+                _point(resolve, place, settings[index], keys - {key})
 
     table = base | {"override": fixed, "vary": vary, "together": together, "variant": variants}
     series = LABEL if variants else compared if compared in vary else None

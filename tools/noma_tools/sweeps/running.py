@@ -10,14 +10,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noma_emulator.aloha.loading import read_scenario
+from noma_emulator.config.resolved import Resolved
 from noma_emulator.jobs.limits import checked_jobs
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import ledger, store
+from noma_emulator.results.record import Record
+from noma_emulator.shell.request import request_of
 from noma_host.errors import InputError, NomaError, TooLargeError
 from noma_tools.sweeps.grid import Grid, Point, make_grid
 from noma_tools.sweeps.inputs import inputs_of
-from noma_tools.sweeps.systems import Record
 from noma_tools.sweeps.table import INDEX, SweepResult, load_sweep, point_path, write_point
 
 _CSV, _SPARE_CSV = "results.csv", "results.new.csv"
@@ -27,9 +28,9 @@ _CSV_SHARE = 0.05
 
 def _entry(grid: Grid, point: Point, folder: Path, here: bool) -> dict[str, Any]:
     fingerprint, error = point.scenario.fingerprint() if point.scenario else None, point.error
-    if fingerprint and here and not point_path(folder, fingerprint).exists():
+    if point.scenario and fingerprint and here and not point_path(folder, fingerprint).exists():
         try:
-            grid.system.check_size(point.scenario)
+            grid.system.plan(point.scenario, 1)
         except TooLargeError as refusal:
             error = str(refusal)
     return {"place": point.place, "fingerprint": fingerprint, "error": error}
@@ -63,7 +64,7 @@ def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> No
 
 
 def _records(
-    grid: Grid, todo: Sequence[Any], jobs: int, cluster: str | None, progress: Progress | None
+    grid: Grid, todo: Sequence[Resolved], jobs: int, cluster: str | None, progress: Progress | None
 ) -> Iterator[tuple[int, Record]]:
     if cluster and todo:
         from noma_tools.sweeps.cluster import on_cluster
@@ -97,7 +98,7 @@ def _compute(
     todo = {
         entry["fingerprint"]: point.scenario
         for point, entry in zip(grid.points, result.index["points"], strict=True)
-        if not entry["error"] and entry["fingerprint"] not in result.records
+        if point.scenario and not entry["error"] and entry["fingerprint"] not in result.records
     }
     names, due = list(todo), 0.0
 
@@ -155,14 +156,14 @@ def sweep(
     scenario: str | Path | None = None,
     /,
     *,
-    jobs: int | None = None,
-    cluster: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> SweepResult:
     """Run or resume a sweep in the folder `out`.
 
-    `settings` override the scenario file, and may include `vary`, `together` and `variant`.
+    `settings` override the scenario file, and may include `vary`, `together` and `variant`, and
+    `jobs` or `cluster`.
     """
-    grid = make_grid(read_scenario(Path(scenario)) if scenario else {}, settings)
-    return run_grid(grid, Path(out), jobs, cluster, progress)
+    request = request_of(scenario, settings, has=("jobs", "cluster"))
+    grid, own = make_grid(request.file, request.flags, request.inputs), request.command
+    return run_grid(grid, Path(out), own.jobs, own.cluster, progress)

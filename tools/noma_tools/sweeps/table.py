@@ -15,8 +15,9 @@ import numpy as np
 
 from noma_emulator.results import ledger, migrations, store
 from noma_emulator.results.measures import with_ci95
+from noma_emulator.results.record import Record
+from noma_emulator.systems import SYSTEMS, EitherSystem
 from noma_tools.sweeps.grid import LABEL
-from noma_tools.sweeps.systems import SYSTEMS, Record, System
 
 INDEX = "sweep.json"
 Row = dict[str, Any]
@@ -48,7 +49,7 @@ class SweepResult:
     """Those of the finished points, by fingerprint."""
 
     @property
-    def system(self) -> System:
+    def system(self) -> EitherSystem:
         return SYSTEMS[self.index["system"]]
 
     @property

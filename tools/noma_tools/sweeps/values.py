@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from noma_emulator.config.flags import value_of
 from noma_emulator.config.settings import parse_value
 from noma_host.errors import InputError
-from noma_tools.options import value_of
 
 MAX_POINTS = 100_000
 

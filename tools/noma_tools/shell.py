@@ -1,0 +1,32 @@
+"""What `noma run` and `noma urllc` both do with a scenario: run it, save it and show it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+
+from noma_emulator.config.command import Command
+from noma_emulator.shell.request import S
+from noma_emulator.shell.system import R, System
+from noma_tools.terminal import print_json, progress_bar
+
+
+def run_and_show(
+    system: System[S, R],
+    scenario: S,
+    command: Command,
+    print_summary: Callable[[Mapping[str, Any]], None],
+    doing: str = "running",
+    advice: str = "`noma report` draws it.",
+) -> None:
+    """The figures are shown even if they cannot be saved. `advice` follows a save."""
+    with progress_bar(doing) as progress:
+        result = system.compute(scenario, command, progress)
+    summary = result.summary()
+    try:
+        if command.out:
+            result.save(command.out, summary=summary)
+    finally:
+        (print_json if command.as_json else print_summary)(summary)
+    if command.out:
+        click.echo(f"Saved in {command.out}. {advice}", err=True)
