@@ -127,11 +127,22 @@ def _named_apart(groups: list[Group], parts: list[Table]) -> list[Group]:
             if "name" in part:
                 raise InputError(f"two groups are named {part['name']!r}. Rename one.")
             groups[index] = groups[index].model_copy(update={"name": f"{name}_{index + 1}"})
+    return groups
+
+
+def _refuse_namesakes(groups: list[Group]) -> None:
+    """A saved scenario keeps its files by name, and one copy of each helper of its agents."""
     files: dict[str, object] = {}
     for file in (each for group in groups for each in group.named_files().values()):
         if files.setdefault(file.name.lower(), file) != file:
             raise InputError(f"two different files are named {file.name}. Rename one.")
-    return groups
+    for agent in {group.agent for group in groups}:
+        for name, text in agent.sources().items():
+            if files.setdefault(f"/{name}", text) != text:
+                raise InputError(
+                    f"{name} has changed since this scenario was saved, so its agents cannot run "
+                    "beside today's. Name each group's agent in a flag, to take today's for all."
+                )
 
 
 def _groups(table: Table, cell: Cell, spare: set[str], displaced: set[str]) -> list[Group]:
@@ -150,6 +161,7 @@ def _groups(table: Table, cell: Cell, spare: set[str], displaced: set[str]) -> l
     total = sum(group.devices for group in groups)
     if top.get("devices", total) != total:
         raise InputError(f"devices = {top['devices']!r}, but the groups add up to {total}")
+    _refuse_namesakes(groups)
     return _named_apart(groups, table["group"])
 
 

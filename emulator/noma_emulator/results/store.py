@@ -33,6 +33,7 @@ from noma_host.errors import InputError
 
 FORMAT = 2
 INDEX = "result.json"
+SWEEP_INDEX = "sweep.json"
 INPUTS = "inputs"
 SCENARIO = "scenario.toml"
 _ARRAYS = "arrays.npz"

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from noma_emulator.config.command import Command, command_of, is_the_commands
+from noma_emulator.config.defaults import is_saved
 from noma_emulator.config.files import read_scenario
 from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import Table, normalised
-from noma_emulator.results.store import RESULT_FILES
+from noma_emulator.results.store import INPUTS, RESULT_FILES, SCENARIO, SWEEP_INDEX
 from noma_emulator.shell.format1 import migrated
 from noma_emulator.shell.inputs import Inputs
 from noma_host.errors import InputError
@@ -41,7 +42,7 @@ class Request:
     inputs: Inputs
 
     def scenario(self, resolve: Resolve[S]) -> S:
-        return resolve(self.file, self.flags, (), self.inputs)
+        return resolve(self.file, self.flags, (), self.inputs.under(self.flags))
 
 
 def _split(*tables: Mapping[str, Any]) -> tuple[Table, Table]:
@@ -56,15 +57,23 @@ def _split(*tables: Mapping[str, Any]) -> tuple[Table, Table]:
     return settings, command
 
 
+def _opened(source: Source) -> tuple[Table, Path | None]:
+    """Return a source's table, and the folder of its inputs if we saved it."""
+    if isinstance(source, Resolved):
+        return source.origin, None
+    if not source:
+        return {}, None
+    table = migrated(read_scenario(path := Path(source)))
+    is_ours = is_saved(table) or (path.name == SCENARIO and path.with_name(SWEEP_INDEX).is_file())
+    return table, path.with_name(INPUTS) if is_ours else None
+
+
 def request_of(source: Source, *flags: Mapping[str, Any], has: Collection[str] = ()) -> Request:
     """Return the request of a source under some flags, for a command that `has` these keys."""
-    if isinstance(source, Resolved):
-        table = source.origin
-    else:
-        table = migrated(read_scenario(Path(source))) if source else {}
+    table, saved = _opened(source)
     (file, in_file), (settings, in_flags) = _split(table), _split(*map(normalised, flags))
     command = command_of(in_file, in_flags, has)
     out, trace = command.out, command.trace
     if out and trace and trace.resolve() in [out.resolve() / name for name in RESULT_FILES]:
         raise InputError(f"{trace} is a file of the saved result. Give the trace another name.")
-    return Request(file, settings, command, Inputs())
+    return Request(file, settings, command, Inputs(saved))

@@ -6,9 +6,12 @@ import pytest
 import tomli_w
 
 from noma_emulator import InputError, load_result, load_scenario, run, urllc
+from noma_emulator.agents.file import find_agent
 from noma_emulator.aloha.scenario import Group
 from noma_emulator.config.files import FILE_KEYS
 from noma_emulator.config.keys import ReadBy, marked
+from noma_emulator.results.store import input_files
+from noma_emulator.shell.request import request_of
 from noma_tools.sweeps.grid import make_grid
 from tests.conftest import ROOT
 
@@ -136,3 +139,27 @@ def test_a_sweep_reads_a_file_once(tmp_path):
 
 def test_every_key_that_is_read_from_a_file_is_listed():
     assert marked(ReadBy, Group, urllc.Scenario).keys() == {*FILE_KEYS}
+
+
+def test_a_saved_scenario_keeps_its_agents_unless_a_flag_names_them_anew(tmp_path):
+    groups = [{"agent": "aloha", "p": 0, "devices": 5}, {"agent": "hold", "devices": 1}]
+    scenario = load_scenario(group=groups)
+    for name, text in input_files(scenario.as_saved(), scenario.files()).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text.replace("(draw(state) >> 6) < probability_q24", "True"))
+    path, today = tmp_path / "scenario.toml", find_agent("aloha")
+    assert load_scenario(path, seed=1).groups[0].agent.code_digest != today.code_digest
+    assert load_scenario(path, agent="Aloha").groups[0].agent == today
+    with pytest.raises(InputError, match=r"rng\.py has changed"):
+        load_scenario(path, **{"hold.agent": "q1"})
+
+    def swept(**flags):
+        request = request_of(path)
+        [point] = make_grid(request.file, flags, request.inputs).points
+        return point.scenario.groups[0].agent
+
+    path.write_text('[vary]\nagent = ["aloha"]')
+    assert swept() == today
+    (tmp_path / "sweep.json").touch()
+    assert swept() != today
+    assert swept(vary={"agent": "aloha:p=0.5"}) == today

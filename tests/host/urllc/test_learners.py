@@ -98,6 +98,15 @@ def test_the_frame_loops_network_is_the_one_that_jax_fits():
             np.testing.assert_allclose(walk.values, values, rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize(("users", "subchannels", "cap"), [(8, 4, 2), (21, 4, 7), (900, 30, 64)])
+def test_the_ways_to_fill_clusters_are_a_polynomials_coefficients(users, subchannels, cap):
+    table = replace(LIGHT, users=users, subchannels=subchannels, cluster_cap=cap).log_ways()
+    ways = np.eye(1, users + 1)[0]  # Times x^2 + ... + x^cap for each sub-channel.
+    for row in table[::-1]:
+        np.testing.assert_allclose(np.exp(row), ways, rtol=1e-11)
+        ways = np.convolve(ways, np.arange(cap + 1) >= 2)[: users + 1]
+
+
 def test_states_are_counted_numbered_and_drawn_evenly():
     assert (LIGHT.states(), replace(LIGHT, users=25, cluster_cap=7).states()) == (101, 651)
     ways = np.rint(np.exp(LIGHT.log_ways())).astype(int)

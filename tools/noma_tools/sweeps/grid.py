@@ -128,7 +128,7 @@ def make_grid(
     variant_keys = {key for _, own in _variant_axis(variants, "") for key in own}
     system = system_of({*base, *fixed, *given, *variant_keys})
     compared = system.compared
-    resolve = partial(system.resolve, base, inputs=inputs or Inputs())
+    resolve = partial(system.resolve, base, inputs=(inputs or Inputs()).under(normalised(flags)))
     whole = {key for key in given if system.number_keys.get(key.rpartition(".")[2]) is int}
     vary = {key: values_of(key, values, key in whole) for key, values in given.items()}
     if not variants and any(_OWN_SETTINGS.search(str(v)) for v in vary.get(compared, ())):

@@ -19,7 +19,7 @@ from noma_emulator.results.record import Record
 from noma_emulator.systems import SYSTEMS, EitherSystem
 from noma_tools.sweeps.grid import LABEL
 
-INDEX = "sweep.json"
+INDEX = store.SWEEP_INDEX
 Row = dict[str, Any]
 
 
