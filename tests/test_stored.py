@@ -4,7 +4,10 @@ Every expected value was written by the release that made the sample.
 """
 
 import json
+import os
 import shutil
+import tomllib
+from functools import partial
 
 import pytest
 
@@ -111,6 +114,32 @@ def test_a_trial_resumes_to_the_result_that_it_would_have_had(stored, name):
     trial(out=stored / name, resume=True)
     expected = figures(saved(stored / name, "if-never-stopped.json"))
     assert_holds(load_result(stored / name).summary(), expected)
+
+
+def test_a_trial_and_a_sweep_go_on_after_the_firmware_has_changed(stored, noma, tmp_path):
+    firmware = tmp_path / "later" / "noma_firmware"
+    shutil.copytree(ROOT / "firmware" / "noma_firmware", firmware)
+    paths = os.pathsep.join([str(firmware.parent), os.environ.get("PYTHONPATH", "")])
+    later = partial(noma, env=os.environ | {"PYTHONPATH": paths})
+    settings = {"agent": "ucb", "frames": 20, "vary": {"seed": [1, 2]}}
+    rows, point = sweep(tmp_path / "out", **settings).rows(), min(tmp_path.glob("out/points/*"))
+    again = "sweep", "--agent", "ucb", "--frames", 20, "--vary", "seed=1,2", "--out", "out"
+
+    with (firmware / "rng.py").open("a") as file:
+        file.write("# A comment.\n")
+    later(*again)
+
+    with (firmware / "agents" / "ucb.py").open("a") as file:
+        file.write('SETTINGS += (("extra", 1, 0, 0, 1),)\ndef choose(state, settings): return 0\n')
+    point.unlink()
+    later(*later(*again, status=2).stderr.partition("as it was: noma")[2].split())
+    assert load_sweep(tmp_path / "out").rows() == rows
+
+    folder = stored / "trial-numpy-2.1"
+    cell = tomllib.loads((folder / "checkpoint" / "scenario.toml").read_text())
+    flags = [f"--{key}={cell[key]}" for key in ("agent", "devices", "frames", "runs", "seed")]
+    later("trial", *flags, "--virtual-boards", 1, "--out", folder, "--resume")
+    assert_holds(saved(folder), figures(saved(folder, "if-never-stopped.json")))
 
 
 def test_a_trial_with_bernoulli_traffic_resumes_and_its_packets_add_up(stored):

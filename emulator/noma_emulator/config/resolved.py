@@ -1,24 +1,13 @@
 """What the scenarios of both systems have in common."""
 
-import hashlib
-import json
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Self
 
 from pydantic import PrivateAttr
 
 from noma_emulator.config.defaults import with_defaults
 from noma_emulator.config.settings import Settings, Table
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-_file_digest = lru_cache(maxsize=32)(_digest)
-"""A sweep's points share their files."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +51,3 @@ class Resolved(Settings):
     def as_saved(self) -> Table:
         """Return the table of its scenario.toml."""
         return with_defaults(self.as_table(), self.defaults())
-
-    def fingerprint(self) -> str:
-        """Return a hash of the settings and the files."""
-        files = {name: _file_digest(text) for name, text in self.files().items()}
-        return _digest(json.dumps([self.as_table(), files]))

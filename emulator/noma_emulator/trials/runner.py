@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
-from noma_emulator.aloha.loading import load_scenario, resolve
+from noma_emulator.aloha.loading import resolve
 from noma_emulator.aloha.plan import plan
 from noma_emulator.aloha.result import LAYOUT, Result, fields_of, merged
 from noma_emulator.aloha.scenario import Scenario
@@ -21,8 +21,9 @@ from noma_emulator.results.arrays import by_key
 from noma_emulator.results.checkpoint import Checkpoint
 from noma_emulator.shell.request import Source, request_of
 from noma_emulator.trials.faults import FaultLog
-from noma_emulator.trials.keeper import Keeper, resume_command
+from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
+from noma_emulator.trials.resuming import resumed_scenario
 from noma_emulator.trials.rig import Rig, connected
 from noma_emulator.trials.setup import setup_of
 from noma_emulator.trials.twins import Twins, loads_of
@@ -59,7 +60,7 @@ class _Runs:
         self.batch.restore(checkpoint.batch)
         self.rig.count_on_from(checkpoint.tallies)
         if self.run:
-            earlier = fields_of(checkpoint.finished, self.scenario.as_saved())
+            earlier = fields_of(checkpoint.finished, self.scenario.as_table())
             self.done = [replace(collect(self.batch), frames=self.scenario.frames, **earlier)]
 
     @property
@@ -131,13 +132,11 @@ def conduct(
     trace: Path | None = None,
     watch: Watch | None = None,
 ) -> Trial[Result]:
-    """Run a trial. `boards` holds the keys of a `Setup`, over those of any checkpoint."""
+    """Run a trial. `boards` holds the keys of a `Setup`, over those of any checkpoint.
+
+    With a checkpoint, the scenario must be its `resumed_scenario`.
+    """
     before = keeper.resumed
-    if before and load_scenario(keeper.scenario_file).fingerprint() != scenario.fingerprint():
-        raise InputError(
-            f"the trial in {keeper.folder} began with other settings or files. To go on "
-            f"with it as it was: {resume_command(keeper.folder)}"
-        )
     if before and trace and not (before.trace and before.trace[0] == os.path.abspath(trace)):
         raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
     no_boards = {"port": (), "virtual_boards": 0}
@@ -191,6 +190,5 @@ def trial(
     request = request_of(scenario, settings, has=TRIAL_KEYS)
     command = request.command
     with closing(Keeper(command.out, resume)) as keeper:
-        if resume and not scenario:
-            request = request_of(keeper.scenario_file, request.flags)
-        return conduct(request.scenario(resolve), command.boards, keeper, command.trace, watch)
+        resolved = resumed_scenario(request, keeper) if resume else request.scenario(resolve)
+        return conduct(resolved, command.boards, keeper, command.trace, watch)

@@ -18,6 +18,7 @@ from noma_emulator.results.measures import jain_index, with_ci95
 from noma_emulator.trials.outcome import TrialError
 from noma_emulator.urllc.result import LAYOUT as SCHEDULED_LAYOUT
 from noma_host.errors import InputError
+from tests.conftest import ROOT
 from tests.support.wired_board import assert_same
 
 CELL = {"agent": "aloha", "devices": 4, "frames": 20, "runs": 2}
@@ -104,13 +105,29 @@ def test_a_trial_on_a_full_disk_says_to_resume_only_if_it_can(monkeypatch):
     assert_same(trial(out="out", resume=True).result, run(**CELL))
 
 
-def test_an_edit_to_a_stopped_trials_results_is_kept_when_it_resumes():
+def stopped_trial(*scenario, **settings):
     def stop(glance):
         if glance.done:
             signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(TrialError, match="interrupted"):
-        trial(out="out", virtual_boards=1, frame_rate=100, watch=stop, **CELL)
+        trial(*scenario, out="out", virtual_boards=1, frame_rate=100, watch=stop, **settings)
+
+
+def test_a_trials_own_file_resumes_it_unless_its_agents_code_has_changed():
+    source = (ROOT / "examples" / "my_agent.py").read_text()
+    Path("mine.py").write_text(source)
+    Path("cell.toml").write_text('agent = "mine.py"\nframes = 40')
+    stopped_trial("cell.toml")
+    Path("mine.py").write_text(source + "HELD = 2\n")
+    with pytest.raises(InputError, match=r"other files: mine\.py.*: noma trial --resume out$"):
+        trial("cell.toml", out="out", resume=True)
+    Path("mine.py").write_text("# A comment.\n" + source)
+    assert_same(trial("cell.toml", out="out", resume=True).result, run("cell.toml"))
+
+
+def test_an_edit_to_a_stopped_trials_results_is_kept_when_it_resumes():
+    stopped_trial(**CELL)
     Path("out/curve.csv").write_text("my notes")
     trial(out="out", resume=True, frame_rate=1e6)
     assert {p.name: p.read_text() for p in Path("out/kept").iterdir()} == {"curve.csv": "my notes"}

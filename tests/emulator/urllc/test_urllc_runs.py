@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import erfc
 
 from noma_emulator import urllc
+from noma_emulator.shell.fingerprint import fingerprint
 from noma_emulator.urllc.loading import resolve
 from noma_emulator.urllc.runner import simulate
 from noma_firmware.packets import next_size
@@ -216,8 +217,8 @@ def test_runs_differ_from_each_other_but_not_with_the_jobs():
 def test_a_scenario_survives_its_table_and_a_pickle(changes):
     scenario = urllc.load_scenario(**changes)
     assert resolve(scenario.as_table(), {}) == scenario
-    assert pickle.loads(pickle.dumps(scenario)).fingerprint() == scenario.fingerprint()
-    assert urllc.load_scenario(scenario, seed=1).fingerprint() != scenario.fingerprint()
+    assert fingerprint(pickle.loads(pickle.dumps(scenario))) == fingerprint(scenario)
+    assert fingerprint(urllc.load_scenario(scenario, seed=1)) != fingerprint(scenario)
 
 
 def test_an_overridden_preset_replaces_what_a_saved_scenario_spells_out():

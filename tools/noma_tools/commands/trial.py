@@ -29,9 +29,10 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
 
     The result is that of `noma run`. With no hardware, try --virtual-boards 2.
     """
-    from noma_emulator.aloha.loading import load_scenario, resolve
+    from noma_emulator.aloha.loading import resolve
     from noma_emulator.config.command import TRIAL_KEYS
     from noma_emulator.trials.keeper import Keeper
+    from noma_emulator.trials.resuming import resumed_scenario
     from noma_tools.boards.choosing import chosen_ports
 
     request = gather(flags, TRIAL_KEYS)
@@ -39,12 +40,12 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
     if resume and out and Path(resume).resolve() != out.resolve():
         raise InputError(f"a trial goes on in its own folder, {resume}. Leave out --out.")
     is_new = resume is None
-    scenario = request.scenario(resolve) if is_new or request.file else None
+    scenario = request.scenario(resolve) if is_new else None
     if is_new and not boards.keys() & {"port", "virtual_boards"}:
         boards["port"] = chosen_ports("Use", yes, "With no hardware, try --virtual-boards 2.")
 
     with closing(Keeper(Path(resume) if resume else out, not is_new)) as keeper:
-        resolved = scenario or load_scenario(keeper.scenario_file, **request.flags)
+        resolved = scenario or resumed_scenario(request, keeper)
 
         from noma_emulator.trials.runner import conduct
         from noma_tools.boards.view import show_trial

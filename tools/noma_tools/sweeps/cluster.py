@@ -7,16 +7,17 @@ from noma_emulator.config.resolved import Resolved
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import store
 from noma_emulator.results.record import Record
+from noma_emulator.shell.fingerprint import fingerprint
 from noma_emulator.systems import SYSTEMS, EitherSystem
 from noma_host.errors import InputError, NomaError
 
 _CONNECT_S = 10
 
 
-def _compute(system_name: str, scenario: Resolved, fingerprint: str, version: str) -> Record:
+def _compute(system_name: str, scenario: Resolved, digest: str, version: str) -> Record:
     agents = [group.agent for group in getattr(scenario, "groups", ()) if group.agent.is_built_in]
     same = all(find_agent(agent.name) == agent for agent in agents)
-    if not same or (store.package_version(), scenario.fingerprint()) != (version, fingerprint):
+    if not same or (store.package_version(), fingerprint(scenario)) != (version, digest):
         raise InputError(f"a worker has another noma-aloha. Install this one, {version}, on all.")
     system = SYSTEMS[system_name]
     [(_, result)] = system.run_all([scenario], 1, None)
@@ -38,7 +39,7 @@ def on_cluster(
     with client:
         version = store.package_version()
         pending = {
-            client.submit(_compute, system.name, each, each.fingerprint(), version, pure=False): i
+            client.submit(_compute, system.name, each, fingerprint(each), version, pure=False): i
             for i, each in enumerate(scenarios)
         }
         for future in distributed.as_completed(list(pending)):

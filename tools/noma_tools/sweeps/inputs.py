@@ -6,8 +6,25 @@ from typing import Any
 
 from noma_emulator.config.files import with_files
 from noma_emulator.config.settings import read_text
+from noma_emulator.shell.fingerprint import file_digest
 from noma_emulator.urllc import trained
+from noma_host.errors import InputError
 from noma_tools.sweeps.grid import Grid
+
+
+def _firmware_of(grid: Grid) -> dict[str, str]:
+    """Return the firmware's files that the points use. They alone are in a folder."""
+    files: dict[str, str] = {}
+    for point in grid.points:
+        for name, text in point.scenario.files().items() if point.scenario else ():
+            if "/" not in name:
+                continue
+            if file_digest(name, files.setdefault(name, text)) != file_digest(name, text):
+                raise InputError(
+                    f"a saved agent and one of today's need different versions of {name}. Give "
+                    "each a sweep of its own."
+                )
+    return files
 
 
 def inputs_of(grid: Grid) -> tuple[dict[str, Any], dict[str, str]]:
@@ -16,9 +33,7 @@ def inputs_of(grid: Grid) -> tuple[dict[str, Any], dict[str, str]]:
     A file that no point uses is kept too, as the settings still name it. Different files of one
     name go into the subfolders 2, 3 and so on.
     """
-    used = (point.scenario.files() for point in grid.points if point.scenario)
-    # The firmware's files are the only ones in a folder, and no setting gives their path.
-    files = {name: text for each in used for name, text in each.items() if "/" in name}
+    files = _firmware_of(grid)
     texts: dict[str, str] = {}  # By lower-case name, for file systems that ignore case.
 
     def copied(key: str, value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from noma_emulator.jobs.limits import checked_jobs
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import ledger, store
 from noma_emulator.results.record import Record
+from noma_emulator.shell.fingerprint import fingerprint
 from noma_emulator.shell.request import request_of
 from noma_host.errors import InputError, NomaError, TooLargeError
 from noma_tools.sweeps.grid import Grid, Point, make_grid
@@ -27,13 +29,13 @@ _CSV_SHARE = 0.05
 
 
 def _entry(grid: Grid, point: Point, folder: Path, here: bool) -> dict[str, Any]:
-    fingerprint, error = point.scenario.fingerprint() if point.scenario else None, point.error
-    if point.scenario and fingerprint and here and not point_path(folder, fingerprint).exists():
+    name, error = fingerprint(point.scenario) if point.scenario else None, point.error
+    if point.scenario and name and here and not point_path(folder, name).exists():
         try:
             grid.system.plan(point.scenario, 1)
         except TooLargeError as refusal:
             error = str(refusal)
-    return {"place": point.place, "fingerprint": fingerprint, "error": error}
+    return {"place": point.place, "fingerprint": name, "error": error}
 
 
 def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> None:
@@ -58,9 +60,11 @@ def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> No
         keys = min(gaps, key=len, default=[])
         reason = ", ".join(f"{key} = {theirs.get(key)}" for key in keys[:3])
         reason = reason or "another version of an agent or of another file"
-        raise InputError(
-            f"{folder} holds points that were made with {reason}. Choose another folder."
-        )
+        advice = "Choose another folder."
+        if not any(map(ledger.Ledger(folder).holds_others, (store.SCENARIO, store.INPUTS))):
+            words = "noma", "sweep", str(folder / store.SCENARIO), "--out", str(folder)
+            advice = f"Choose another folder, or go on with it as it was: {shlex.join(words)}"
+        raise InputError(f"{folder} holds points that were made with {reason}. {advice}")
 
 
 def _records(
