@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, StrictBool
 
 from noma_emulator.config.keys import number_keys
 from noma_emulator.config.settings import ONE_OR_MORE, Real, Settings, Table, Whole, validated
-from noma_emulator.jobs.limits import MAX_JOBS
 from noma_firmware.wire import MAX_PAYLOAD
 from noma_host.errors import InputError
 
+MAX_JOBS = 1024
 MAX_VIRTUAL_BOARDS = 64
 
 

@@ -3,9 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from noma_host.errors import InputError, TooLargeError
-
-MAX_JOBS = 1024
+from noma_host.errors import TooLargeError
 
 _ALWAYS_FITS = 256 << 20
 
@@ -18,18 +16,10 @@ class Plan:
     """How many batches may run at once."""
 
 
-def checked_jobs(jobs: object) -> int:
+def cores(jobs: int | None) -> int:
     """Return the number of cores to use: all that this process may have, if `jobs` is None."""
-    if jobs is None:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    if (
-        isinstance(jobs, bool)
-        or not isinstance(jobs, int | float)
-        or jobs not in range(1, MAX_JOBS + 1)
-    ):
-        raise InputError(f"jobs = {jobs!r}: it must be a whole number from 1 to {MAX_JOBS}")
-    return int(jobs)
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return jobs or (len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1)
 
 
 def _size_text(size: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from noma_emulator.config.command import Command, command_of, is_the_commands
 from noma_emulator.config.defaults import is_saved
@@ -40,8 +40,11 @@ class Request:
     flags: Table
     command: Command
     inputs: Inputs
+    source: Source
 
     def scenario(self, resolve: Resolve[S]) -> S:
+        if isinstance(self.source, Resolved) and not self.flags:
+            return cast(S, self.source)
         return resolve(self.file, self.flags, (), self.inputs.under(self.flags))
 
 
@@ -76,4 +79,4 @@ def request_of(source: Source, *flags: Mapping[str, Any], has: Collection[str] =
     out, trace = command.out, command.trace
     if out and trace and trace.resolve() in [out.resolve() / name for name in RESULT_FILES]:
         raise InputError(f"{trace} is a file of the saved result. Give the trace another name.")
-    return Request(file, settings, command, Inputs(saved))
+    return Request(file, settings, command, Inputs(saved), source)

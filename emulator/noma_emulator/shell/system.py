@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any, Generic, Protocol, TypeVar
 
 from noma_emulator.config.command import RUN_KEYS, Command
-from noma_emulator.jobs.limits import Plan, checked_jobs
+from noma_emulator.jobs.limits import Plan, cores
 from noma_emulator.jobs.workers import Progress, Tick, in_groups
 from noma_emulator.results import store
 from noma_emulator.results.record import Record
@@ -57,7 +57,7 @@ class System(Generic[S, R]):
         trace: IO[str] | None = None,
     ) -> Iterator[tuple[int, R]]:
         """Yield each scenario's index and result as it ends. `trace` takes the very first run."""
-        plans = [self.plan(scenario, checked_jobs(jobs)) for scenario in scenarios]
+        plans = [self.plan(scenario, cores(jobs)) for scenario in scenarios]
         batches = [each.batches for each in plans]
         if trace and len(first := batches[0][0]) > 1:
             batches[0] = [first[:1], first[1:], *batches[0][1:]]
@@ -75,7 +75,7 @@ class System(Generic[S, R]):
 
     def compute(self, scenario: S, command: Command, progress: Progress | None = None) -> R:
         """Return a scenario's result, for the caller to save. A refusal comes before any work."""
-        self.plan(scenario, checked_jobs(command.jobs))
+        self.plan(scenario, cores(command.jobs))
         if command.out:
             self.claim(command.out)
         with store.open_new(command.trace) if command.trace else nullcontext() as file:

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from noma_emulator.config.resolved import Resolved
-from noma_emulator.jobs.limits import checked_jobs
+from noma_emulator.jobs.limits import cores
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import ledger, store
 from noma_emulator.results.record import Record
@@ -130,7 +130,7 @@ def run_grid(
     progress: Progress | None = None,
 ) -> SweepResult:
     """Compute the points that the folder does not hold yet."""
-    jobs, (scenario, files) = checked_jobs(jobs), inputs_of(grid)
+    jobs, (scenario, files) = cores(jobs), inputs_of(grid)
     entries = [_entry(grid, point, folder, not cluster) for point in grid.points]
     if all(entry["error"] for entry in entries):
         raise TooLargeError(entries[0]["error"])
