@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 _LOW_30 = const(0x3FFFFFFF)
 
-_unseeded = 0  # Agents made without a seed so far: those on one chip must differ too.
-
 
 def import_agent(name: str) -> "Any":
     """Import a built-in agent, or else a top-level module of that name."""
@@ -64,17 +62,15 @@ def zeros(words: int, row_type: str = "i") -> "Row":
 
 
 def _chip_seed() -> bytes:
-    global _unseeded
-    _unseeded += 1
-    chip_id = chip.unique_id()
-    return chip_id + str(_unseeded).encode() if chip_id else urandom(8)
+    """Either part would do on most chips, but some share an id, and some start with poor noise."""
+    return chip.unique_id() + urandom(8)
 
 
 class Agent:
     """One device's agent. Choosing, learning and waiting allocate no memory.
 
-    `agent` is a name or a module. `seed` defaults to the chip's unique id. Further keywords are
-    the agent's own settings, in natural units.
+    `agent` is a name or a module. `seed` defaults to a random one. Further keywords are the
+    agent's own settings, in natural units.
     """
 
     def __init__(

@@ -42,6 +42,7 @@ class WiredBoard:
         self.down = self.up = unchanged
         self.typed = lambda code: code
         self.boot_log = b""
+        self.boot_py = lambda: None  # It runs at each soft reset.
         self.received, self.requests, self.replies = b"", [], []
         self.process = self.master = self.thread = None
 
@@ -148,6 +149,7 @@ class WiredBoard:
         elif byte == b"\x04":
             self.reboot()  # First, because a starting process briefly shares the host's port lock.
             self.say(b"MPY: soft reboot\r\n")
+            self.boot_py()
         else:
             self.say(b"\r\n>>> " if byte in b"\r\x02\x03" else byte.strip(b"\n"))
 
@@ -162,7 +164,9 @@ class WiredBoard:
             self._prompt()
         elif byte == b"\x04":
             self._start(["-c", EXECUTOR])
-            self.say(b"OK\r\nMPY: soft reboot\r\n" + RAW_BANNER)
+            self.say(b"OK\r\nMPY: soft reboot\r\n")
+            self.boot_py()
+            self.say(RAW_BANNER)
 
     def _in_paste(self, byte):
         if byte != b"\x04":
@@ -172,6 +176,10 @@ class WiredBoard:
         self.say(b"\x04")
         code = self.typed(code)
         self._feed(b"%d\n%s" % (len(code), code))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def is_frame(line):

@@ -18,17 +18,13 @@ from noma_host.errors import InputError, NomaError
 from noma_tools.boards.files import Folder
 from noma_tools.boards.flashing import flash, flash_folder
 from noma_tools.cli import noma as cli
-from tests.support.wired_board import assert_same, wait_for
+from tests.support.wired_board import assert_same, contents, wait_for
 
 pytest_plugins = ["tests.support.board_fixtures"]
 
 ROOT = Path(__file__).parents[2]
 MY_AGENT = ROOT / "examples" / "my_agent.py"
 USER_S_MAIN = "import time\nwhile True: time.sleep(0.01)\n"
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_blank_board_is_flashed_through_mpremote_and_runs_a_trial(noma, new_board):
@@ -51,7 +47,7 @@ def test_native_code_that_chooses_wrongly_is_replaced_by_bytecode(new_board, mon
     monkeypatch.setattr("noma_tools.boards.native.compile_agent", faulty)
     board = new_board().plug()
     before = contents(board.folder)
-    flashed = flash(board.port, library=True)
+    flashed = flash(board.port)
     assert flashed.native is None
     assert "aloha did not choose as its twin" in flashed.note
     assert contents(board.folder) == before
@@ -133,7 +129,8 @@ def test_an_old_micropython_is_refused_with_how_to_install_a_new_one(new_board):
 
 
 def test_a_board_that_gives_no_prompt_is_told_how_to_get_micropython(new_board, monkeypatch):
-    monkeypatch.setattr("noma_tools.boards.repl._PROMPT_WAITS_S", (0.2,))
+    monkeypatch.setattr("noma_tools.boards.repl.BOOT_S", 0.1)
+    monkeypatch.setattr("noma_tools.boards.repl._PROMPT_S", 0.2)
     board = new_board(blank=True)
     board._in_main = board._in_friendly = lambda byte: None  # As if main.py ignored Ctrl-C.
     with pytest.raises(InputError, match=r"(?s)ignores Ctrl-C.*RPI_PICO.*esptool"):

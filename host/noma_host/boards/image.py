@@ -61,6 +61,10 @@ def compile_module(path: str, source: str, *options: str) -> bytes:
         return made.read_bytes()
 
 
+def main_file() -> bytes:
+    return sources()[f"{PACKAGE}/{MAIN}"].encode()
+
+
 def build(
     agents: Mapping[str, str] | None = None,
     library: bool = False,
@@ -72,11 +76,11 @@ def build(
     source, and returns its .mpy file, or None to leave it as bytecode.
     """
     texts = sources() | {f"{PACKAGE}/build.py": f"BUILD = {build_number()}\n"}
-    main = texts.pop(f"{PACKAGE}/{MAIN}")
+    del texts[f"{PACKAGE}/{MAIN}"]
     for name, source in (agents or {}).items():
         texts[f"{AGENTS}/{name}.py"] = f"{source}\nNOMA_STAMP = {stamp(source)}\n"
     files = {
         path[:-2] + "mpy": (native and native(path, text)) or compile_module(path, text)
         for path, text in texts.items()
     }
-    return files if library else files | {MAIN: main.encode()}
+    return files if library else files | {MAIN: main_file()}

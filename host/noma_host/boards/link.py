@@ -2,7 +2,11 @@
 
 A conversation is a generator that yields requests and is sent their replies. A request is sent
 again, unchanged, until the reply with its sequence number comes. Nothing here waits for one board
-longer than a few milliseconds, so there are no threads and no `select`.
+longer than a few milliseconds, so there are no threads and no `select`. Only opening a network
+bridge may take seconds.
+
+A frame takes a board about as long as the last did, so one that is overdue is a fault. The other
+requests may import, compile or collect garbage for any time, so sending those again is none.
 """
 
 import re
@@ -20,6 +24,7 @@ T = TypeVar("T")
 
 RETRIED = "a message was lost, late or damaged: sent again"
 
+_STEPS = (wire.FRAME, wire.GRANT)
 _FIRST_RETRY_S = 0.25
 _SOONEST_RETRY_S = 0.03
 _LATEST_RETRY_S = 1.0
@@ -27,6 +32,7 @@ _LOOK_EVERY_S = 0.2
 _TRY_A_PORT_S = 4.0
 _REVIVE_EVERY_S = 2.0
 _LEAST_TRIES = 3
+_MOST_REVIVALS = 2
 _BAD_WIRE = 10
 
 
@@ -59,9 +65,12 @@ class Link:
         self.port: Port | None = plug.open()
         self._encoder, self._decoder = wire.Encoder(), wire.Decoder()
         self._line, self._heard = b"", b""
-        self._sequence = self._tries = 0
-        self._typical_s = _FIRST_RETRY_S / 4
-        self._asked = self._sent = self._due = self._opened = self._revived = 0.0
+        self._sequence = self._tries = self._revivals = 0
+        self._is_step = False
+        self._typical_s: dict[bool, float] = {}
+        """The time to a reply, for steps and for the other requests."""
+        self._asked = self._sent = self._due = self._revived = 0.0
+        self._opened = time.monotonic()
 
     def start(self, talk: Talk[Any]) -> None:
         self.talk = talk
@@ -75,13 +84,14 @@ class Link:
             self.value = end.value
             return
         self.talk, self._sequence, encoder = talk, request.sequence, self._encoder
+        self._is_step = request.kind in _STEPS
         encoder.begin(request.kind, request.sequence)
         for value, digits in request.fields:
             encoder.put(value, digits)
         encoder.put_bytes(request.data)
         self._line = bytes(encoder.finish())
         if not isinstance(given, ReconnectError):  # An open port is not yet an answer.
-            self._tries, self._asked = 0, time.monotonic()
+            self._tries, self._revivals, self._asked = 0, 0, time.monotonic()
             self._heard, self.last_words = b"", ""
         self._send(self._line)
 
@@ -91,9 +101,11 @@ class Link:
         self._sent = time.monotonic()
         # On a wire that is known to be bad, a late reply is more likely lost than held up.
         soonest_s = _SOONEST_RETRY_S if self.retries < _BAD_WIRE else _SOONEST_RETRY_S / 4
+        first_s = _LATEST_RETRY_S if self._is_step else _FIRST_RETRY_S
+        typical_s = self._typical_s.get(self._is_step, first_s / 4)
         # A lone loss is the usual case, so the wait starts to double only after three.
-        wait_s = max(soonest_s, 4 * self._typical_s) * 2 ** min(max(self._tries - 2, 0), 8)
-        self._due = self._sent + min(wait_s, max(_LATEST_RETRY_S, 2 * self._typical_s))
+        wait_s = max(soonest_s, 4 * typical_s) * 2 ** min(max(self._tries - 2, 0), 8)
+        self._due = self._sent + min(wait_s, max(_LATEST_RETRY_S, 2 * typical_s))
         self._tries += 1
         try:
             with suppress(SerialTimeoutException):  # That is one more lost message.
@@ -111,6 +123,10 @@ class Link:
 
     def is_silent_for(self, seconds: float) -> bool:
         return self._tries > _LEAST_TRIES and time.monotonic() - self._asked > seconds
+
+    def will_not_boot(self, seconds: float) -> bool:
+        """A board that keeps falling back to its REPL need not be waited for."""
+        return self._revivals > _MOST_REVIVALS or self.is_silent_for(seconds)
 
     def step(self, wait: bool) -> bool:
         """Take what has come, and retry if it is time. Return whether anything came."""
@@ -135,7 +151,9 @@ class Link:
         for byte in data:
             is_reply = reply.feed(byte) and reply.kind >= wire.DONE
             if is_reply and self.talk and reply.sequence == self._sequence:
-                self._typical_s += (time.monotonic() - self._sent - self._typical_s) / 4
+                taken_s = time.monotonic() - self._sent
+                typical_s = self._typical_s.get(self._is_step, taken_s)
+                self._typical_s[self._is_step] = typical_s + (taken_s - typical_s) / 4
                 damaged = reply.damaged
                 self._advance(self.talk.send, reply)
         if reply.damaged != damaged and self._tries == 1:
@@ -155,19 +173,22 @@ class Link:
         elif self._is_at_its_repl() and now > self._revived + _REVIVE_EVERY_S:
             self._report(self.plug.name, "the board is at its REPL: restarting main.py")
             self._revived, self._heard = now, self._heard.replace(b">>> ", b"")
+            self._revivals += 1
             line = b"\x03\x04"  # Clear the line, and reboot softly.
         elif self._tries > _LEAST_TRIES:
             line = b"\r" + line  # The firmware skips it. A REPL shows its prompt.
-        if self._line[2] != ord("0") + wire.HELLO:  # A board may take its time to boot.
+        if self._is_step:
             self.retries += 1
             self._report(self.plug.name, RETRIED)
         return self._send(line)
 
     def _look(self) -> None:
         self._tries += 1
+        began = time.monotonic()
         self.port = self.plug.find()
         self._opened = time.monotonic()
-        self._due = self._opened + _LOOK_EVERY_S
+        # A bridge that is off holds the other boards up, so it gets a fifth of the time at most.
+        self._due = self._opened + max(_LOOK_EVERY_S, 4 * (self._opened - began))
         if self.port and self.talk:
             self._advance(self.talk.throw, ReconnectError())
 

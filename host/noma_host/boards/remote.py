@@ -17,7 +17,7 @@ from noma_host.errors import InputError, NomaError
 
 T = TypeVar("T")
 
-BOOT_S = 10.0
+BOOT_S = 25.0
 MAX_SOURCE_BYTES = 32 << 10
 
 _HELD_BYTES = 36
@@ -228,7 +228,7 @@ class Remote:
                 f"the ESP32 on {self.plug.name} is in its boot loader. Press its reset button."
             )
         said = f"does not answer, and printed {words!r}" if words else "does not answer"
-        return _reflash(self.plug.name, f"{said}: it is not running the firmware")
+        return _reflash(self.plug.name, f"{said}: it is still booting, or lacks the firmware")
 
 
 def _printable(text: str) -> str:
@@ -240,7 +240,7 @@ def identify(port: str, patience_s: float = BOOT_S) -> Identity:
     with closing(SerialPlug(port)) as plug:
         remote = Remote(plug)
         remote.link.start(remote.hello())
-        serve([remote.link], lambda link: link.is_silent_for(patience_s))
+        serve([remote.link], lambda link: link.will_not_boot(patience_s))
         if not remote.identity:
             raise remote.no_answer()
         return remote.identity

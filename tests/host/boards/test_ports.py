@@ -2,6 +2,7 @@
 
 import errno
 import os
+import termios
 import time
 from types import SimpleNamespace
 
@@ -9,17 +10,15 @@ import pytest
 import serial
 
 from noma_host.boards import ports
-from noma_host.errors import InputError
+from noma_host.errors import InputError, NomaError
+
+pytest_plugins = ["tests.support.board_fixtures"]
 
 
-def test_boards_are_known_by_usb_id(monkeypatch):
-    class Listed(SimpleNamespace):
-        def __lt__(self, other):
-            return self.device < other.device
-
+def test_boards_are_known_by_usb_id(usb):
     ids = {"a": (0x2E8A, 5), "b": (0x10C4, 0xEA60), "c": (0x2341, 0x43), "d": (None, None)}
-    listed = [Listed(device=d, vid=v, pid=p, serial_number=None) for d, (v, p) in ids.items()]
-    monkeypatch.setattr(ports.list_ports, "comports", lambda: listed)
+    for port, usb_id in ids.items():
+        usb(port, usb_id=usb_id)
     found = [(each.port, each.usb_id, bool(each.kind)) for each in ports.usb_ports()]
     assert found == [("a", "2E8A:0005", True), ("b", "10C4:EA60", True), ("c", "2341:0043", False)]
 
@@ -90,3 +89,48 @@ def test_a_pseudo_terminal_s_number_is_reopened_only_through_a_new_link(tmp_path
     plug.close()
     for end in ends:
         os.close(end)
+
+
+def test_a_device_that_vanishes_while_ports_are_listed_is_no_failure(usb, monkeypatch):
+    def listing():
+        if failures:
+            raise failures.pop()
+        return whole()
+
+    usb("a")
+    whole, failures = ports.list_ports.comports, [TypeError("int() of None"), FileNotFoundError()]
+    monkeypatch.setattr(ports.list_ports, "comports", listing)
+    plug = ports.SerialPlug("a")
+    assert not failures
+    failures += [TypeError("int() of None")] * 100
+    assert plug.find() is None
+    with pytest.raises(NomaError, match="could not be listed"):
+        ports.usb_ports()
+
+
+def test_a_device_that_vanishes_while_it_is_opened_is_tried_again(usb, monkeypatch):
+    def vanish(*arguments):
+        raise termios.error(errno.EIO, "Input/output error")
+
+    ends = os.openpty()
+    usb(name := os.ttyname(ends[1]))
+    plug = ports.SerialPlug(name)
+    with monkeypatch.context() as patch:
+        patch.setattr(termios, "tcflush", vanish)
+        with pytest.raises(InputError, match="Input/output error"):
+            plug.open()
+        assert plug.find() is None
+    assert plug.find() is not None
+    plug.close()
+    for end in ends:
+        os.close(end)
+
+
+def test_on_windows_the_file_system_is_never_asked_about_a_port_which_would_open_it(
+    usb, monkeypatch
+):
+    usb("COM4", "E661")
+    monkeypatch.setattr(ports, "os", SimpleNamespace(name="nt"))  # Any use of os.path raises.
+    monkeypatch.setattr(ports, "open_port", lambda name: name)
+    assert ports.usb_port(r"\\.\com4", ports.usb_ports()).serial_number == "E661"
+    assert ports.SerialPlug("com4", ["COM4", "COM5"]).find() == "COM4"

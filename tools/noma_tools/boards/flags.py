@@ -4,10 +4,11 @@ import click
 
 from noma_tools.options import F
 
+PORT_HELP = "a port, id:SERIAL_OR_CHIP_ID, or a URL such as socket://HOST:PORT. Repeat for more."
 YES = click.option("--yes", is_flag=True, help="With no --port, use every board that is found.")
 
 _FLAGS = (
-    click.option("--port", metavar="PORT", multiple=True, help="A flashed board. Repeat for more."),
+    click.option("--port", metavar="PORT", multiple=True, help=f"A flashed board: {PORT_HELP}"),
     click.option("--virtual-boards", metavar="B", help="Boards to start as processes. [0]"),
     click.option("--per-board", metavar="M", help="Devices on each board. [1]"),
     click.option("--silence-s", metavar="S", help="How long a board may stay silent. [60]"),

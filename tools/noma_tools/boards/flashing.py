@@ -1,6 +1,7 @@
 """Flashes the firmware, and checks each agent on the board against its twin."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 
 from noma_emulator.agents.file import AgentFile, built_in_names, find_agent
 from noma_host.boards import image
+from noma_host.boards.locating import locate
 from noma_host.boards.remote import identify
 from noma_host.errors import InputError, NomaError, unknown
 from noma_tools.boards import native
-from noma_tools.boards.files import Consent, Folder, Installer
-from noma_tools.boards.repl import Repl, RunError, repl_on
+from noma_tools.boards.files import Consent, Folder, Installer, original
+from noma_tools.boards.repl import BOOT_PY_S, Repl, RunError, repl_on
 
 # Run both on the board and here. Its ACKs come and go, so that an agent wins, loses and moves.
 _EXERCISE = """
@@ -40,16 +42,30 @@ class Flashed:
     """The architecture of the agents' native code, or None for bytecode."""
     backups: list[str]
     """The new names of the user's files that were in the way."""
+    written: list[str]
+    """The files that had changed."""
+    removed: list[str]
+    given_back: list[str]
+    """The user's files that have their names again."""
     machine: str | None = None
     micropython: str | None = None
     chip_id: str | None = None
     note: str | None = None
 
 
-def _own_agents(names: Iterable[str | Path]) -> dict[str, AgentFile]:
-    """Return the users' agents by module name. The built-in ones are always flashed."""
+@dataclass(frozen=True)
+class Removed:
+    place: str
+    removed: list[str]
+    given_back: list[str]
+    backups: list[str]
+    """Those that stay, since the user has put other files in their place."""
+
+
+def _own_agents(agents: Iterable[AgentFile]) -> dict[str, AgentFile]:
+    """Return the users' agents by module name."""
     own: dict[str, AgentFile] = {}
-    for agent in map(find_agent, names):
+    for agent in agents:
         module = image.agent_module(agent.name)
         if agent.is_built_in:
             continue
@@ -76,34 +92,93 @@ def _twin(agent: AgentFile) -> tuple[int, int]:
     return outcome
 
 
+def _outcome(repl: Repl, module: str) -> Any:
+    """A restart runs boot.py, which may be slow. But an ESP32 frees native code only then."""
+    code = f"{_EXERCISE}print(exercise({module!r}))"
+    try:
+        return repl.run(code)
+    except RunError as error:
+        if "MemoryError" not in str(error):
+            raise
+    repl.restart()
+    return repl.run(code)
+
+
 def _unlike_twin(repl: Repl, twins: dict[str, tuple[int, int]]) -> str | None:
     """Return how the first agent that differs from its twin does so."""
+    repl.restart()
     for module, twin in twins.items():
-        repl.restart()  # An ESP32 frees native code only now.
         try:
-            if repl.run(f"{_EXERCISE}print(exercise({module!r}))") != twin:
+            if _outcome(repl, module) != twin:
                 return f"{module} did not choose as its twin on {repl.name}"
         except RunError as error:
             return f"{module} failed {error}"
     return None
 
 
-def _files(own: dict[str, AgentFile], library: bool, architecture: str | None) -> dict[str, bytes]:
-    sources = {module: agent.source for module, agent in own.items()}
-    if not architecture:
-        return image.build(sources, library)
-    paths = {f"{image.AGENTS}/{module}.py" for module in own}
-    paths.update(*(agent.sources() for agent in own.values()))
-    emit = partial(native.compile_agent, architecture=architecture, own=paths)
-    return image.build(sources, library, emit)
+class Selection:
+    """What is flashed, and what may stay of an earlier flash."""
+
+    def __init__(
+        self, agents: Sequence[str | Path], only: Sequence[str | Path], library: bool
+    ) -> None:
+        named = [find_agent(name) for name in (*agents, *only)]
+        self._own, self._is_limited = _own_agents(named), bool(only)
+        built_in = list(map(find_agent, built_in_names()))
+        # An agent may import another.
+        used = {path for agent in (named if only else built_in) for path in agent.sources()}
+        paths = {agent: f"{image.AGENTS}/{agent.file_name}" for agent in built_in}
+        self._left_out = {path[:-2] + "mpy" for path in paths.values() if path not in used}
+        chosen = {image.agent_module(a.name): a for a in built_in if paths[a] in used} | self._own
+        self.twins = {module: _twin(agent) for module, agent in chosen.items()}
+        self.main = {} if library else {image.MAIN: image.main_file()}
+
+    def modules(self, architecture: str | None) -> dict[str, bytes]:
+        paths = {f"{image.AGENTS}/{module}.py" for module in self._own}
+        paths.update(*(agent.sources() for agent in self._own.values()))
+        emit = partial(native.compile_agent, architecture=architecture or "", own=paths)
+        sources = {module: agent.source for module, agent in self._own.items()}
+        built = image.build(sources, True, emit if architecture else None)
+        return {path: data for path, data in built.items() if path not in self._left_out}
+
+    def put(
+        self, installer: Installer, modules: dict[str, bytes], progress: Callable[[float], None]
+    ) -> None:
+        """Make room, and write all but main.py. Agents flashed earlier stay, unless limited."""
+        wanted, spared = modules | self.main, () if self._is_limited else f"{image.AGENTS}/"
+        installer.keep_only(lambda path: path in wanted or path.startswith(spared))
+        installer.put(modules, progress)
 
 
 def _consent(force: bool | Consent) -> Consent:
     return force if callable(force) else lambda place, paths: bool(force)
 
 
-def _sizes(files: dict[str, bytes]) -> dict[str, int]:
-    return {path: len(data) for path, data in files.items()}
+@contextmanager
+def telling(news: Callable[[], str]) -> Iterator[None]:
+    """Add what has become of the user's files to any failure."""
+    try:
+        yield
+    except BaseException as error:
+        if (text := news()) and isinstance(error, NomaError | OSError):
+            kind = InputError if isinstance(error, InputError) else NomaError
+            raise kind(f"{error}\n{text}") from None
+        if text:
+            error.add_note(text)
+        raise
+
+
+def _renamed(installers: Sequence[Installer]) -> str:
+    kept = [f"Your {original(n)} is kept as {n}. " for each in installers for n in each.backups]
+    return "".join(kept) + "`noma flash --remove` gives your files back." * bool(kept)
+
+
+def _report(
+    place: str, files: dict[str, bytes], architecture: str | None, done: Installer, *about: Any
+) -> Flashed:
+    sizes = {path: len(data) for path, data in files.items()}
+    changes = done.backups, sorted(done.written), done.removed, done.given_back
+    return Flashed(place, sizes, architecture, *changes, *about)
 
 
 def flash_folder(
@@ -112,17 +187,19 @@ def flash_folder(
     library: bool = False,
     architecture: str | None = None,
     force: bool | Consent = False,
+    only: Sequence[str | Path] = (),
 ) -> Flashed:
     """Write the files that a board would get. They are bytecode, unless given an architecture."""
     if architecture and architecture not in image.ARCHITECTURES:
         raise unknown("architecture", architecture, filter(None, image.ARCHITECTURES))
-    own = _own_agents(agents)
-    for agent in own.values():
-        _twin(agent)
-    files = _files(own, library, architecture)
-    installer = Installer(Folder(Path(folder)), files, _consent(force))
-    installer.put(files, lambda share: None)
-    return Flashed(str(folder), _sizes(files), architecture, installer.backups)
+    selection = Selection(agents, only, library)
+    files, main = selection.modules(architecture), selection.main
+    installer = Installer(Folder(Path(folder)))
+    installer.clear_way(files | main, _consent(force))
+    with telling(lambda: _renamed([installer])):
+        selection.put(installer, files, lambda share: None)
+        installer.put(main, lambda share: None)
+    return _report(str(folder), files | main, architecture, installer)
 
 
 def flash(
@@ -132,33 +209,54 @@ def flash(
     bytecode: bool = False,
     force: bool | Consent = False,
     progress: Callable[[float], None] = lambda share: None,
+    only: Sequence[str | Path] = (),
 ) -> Flashed:
     """Put the firmware on a board, with any agent files of the user's.
 
     `library` leaves main.py out. `force` lets the user's files be renamed if they are in the way.
+    If `only` names any agents, the board gets none but those and `agents`.
     """
-    own = _own_agents(agents)
-    every = {image.agent_module(name): find_agent(name) for name in built_in_names()} | own
-    twins = {module: _twin(agent) for module, agent in every.items()}
-    plain, note = _files(own, True, None), None
-    main = {} if library else {image.MAIN: image.build()[image.MAIN]}
-    with repl_on(port) as repl:
-        machine = repl.machine()
-        architecture = None if bytecode else machine.architecture
-        files = _files(own, True, architecture)
-        installer = Installer(repl, files | main, _consent(force))
-        installer.put(files, lambda share: progress(0.8 * share))
-        if (problem := _unlike_twin(repl, twins)) and architecture:
-            note = f"Flashed as bytecode, because in native code {problem}."
-            files, architecture = plain, None
-            repl.restart()
-            installer.put(files, lambda share: progress(0.8 + 0.1 * share))
-            problem = _unlike_twin(repl, twins)
-        if problem:
-            raise NomaError(f"{problem}. If that agent is your own, run `noma check` on it.")
-        installer.put(main, progress)  # Last, so that only checked code ever starts by itself.
-        chip_id = repl.run("from noma_firmware import chip; print(chip.unique_id()[:8])").hex()
-    if not library and identify(port).build != image.build_number():
-        raise NomaError(f"another copy of the firmware answers on {port}. Check its boot.py.")
+    selection, note = Selection(agents, only, library), None
+    plain, main = selection.modules(None), selection.main
+    [port] = locate([str(port)])
+    installers: list[Installer] = []
+    with telling(lambda: _renamed(installers)):
+        with repl_on(port) as repl:
+            machine = repl.machine()
+            architecture = None if bytecode else machine.architecture
+            files = selection.modules(architecture) if architecture else plain
+            installers.append(installer := Installer(repl))
+            installer.clear_way(files | main, _consent(force))
+            selection.put(installer, files, lambda share: progress(0.8 * share))
+            if (problem := _unlike_twin(repl, selection.twins)) and architecture:
+                note = f"Flashed as bytecode, because in native code {problem}."
+                files, architecture = plain, None
+                repl.restart()
+                installer.put(files, lambda share: progress(0.8 + 0.1 * share))
+                problem = _unlike_twin(repl, selection.twins)
+            if problem:
+                raise NomaError(f"{problem}. If that agent is your own, run `noma check` on it.")
+            installer.put(main, progress)  # Last, so that only checked code ever starts by itself.
+            chip_id = repl.run("from noma_firmware import chip; print(chip.unique_id()[:8])").hex()
+        if not library and identify(port, BOOT_PY_S).build != image.build_number():
+            raise NomaError(f"another copy of the firmware answers on {port}. Check its boot.py.")
     about = machine.name, machine.version, chip_id, note
-    return Flashed(port, _sizes(files | main), architecture, installer.backups, *about)
+    return _report(port, files | main, architecture, installer, *about)
+
+
+def _remove(place: Folder | Repl) -> Removed:
+    installer = Installer(place)
+    backups = installer.remove_all()
+    return Removed(place.name, installer.removed, installer.given_back, backups)
+
+
+def remove_from_folder(folder: str | Path) -> Removed:
+    if not Path(folder).is_dir():
+        raise InputError(f"there is no folder {folder}")
+    return _remove(Folder(Path(folder)))
+
+
+def remove(port: str) -> Removed:
+    """Take what was flashed off a board, and give the user's files their names back."""
+    with repl_on(*locate([str(port)])) as repl:
+        return _remove(repl)

@@ -2,6 +2,8 @@
 
 import ast
 import io
+import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
@@ -11,11 +13,22 @@ from mpremote.transport import TransportError, TransportExecError
 from mpremote.transport_serial import SerialTransport
 
 from noma_host.boards import image
-from noma_host.boards.ports import INSTALL_MICROPYTHON, close_port, open_port
+from noma_host.boards.ports import (
+    INSTALL_MICROPYTHON,
+    PORT_ERRORS,
+    close_port,
+    limit_writes,
+    open_port,
+)
+from noma_host.boards.remote import BOOT_S
 from noma_host.errors import InputError, NomaError
 
-_PROMPT_WAITS_S = (2, 8)  # An ESP32 that is still booting misses the first Ctrl-C.
+BOOT_PY_S = 120
+"""How long a board may take once it is known to be running its boot.py."""
+
+_PROMPT_S = 2
 _CODE_S = 60
+_RAW_BANNER = b"raw REPL; CTRL-B to exit\r\n"
 
 _ABOUT = """
 import sys
@@ -40,6 +53,18 @@ def _make(folder):
     except OSError:
         os.mkdir(folder)
 """
+_REMOVE = """
+import os
+def _remove(path):
+    try:
+        is_folder = os.stat(path)[0] & 0x4000
+    except OSError:
+        return
+    if not is_folder:
+        os.remove(path)
+    elif not os.listdir(path):
+        os.rmdir(path)
+"""
 
 
 class RunError(NomaError):
@@ -59,11 +84,25 @@ class Repl:
         self.name, self._transport = port, transport
 
     def restart(self) -> None:
-        """Stop any program, and get a fresh interpreter in which main.py has not run."""
-        for wait_s in _PROMPT_WAITS_S:
+        """Get a fresh interpreter in which boot.py has run, and main.py has not."""
+        self.interrupt()
+        # Not through mpremote, which gives up on a boot.py that is silent for 10 s.
+        self._transport.serial.write(b"\x04")
+        for words in (b"soft reboot\r\n", _RAW_BANNER):
+            heard = self._transport.read_until(1, words, timeout=None, timeout_overall=BOOT_PY_S)
+            if not heard.endswith(words):
+                raise InputError(
+                    f"the board on {self.name} has not restarted after {BOOT_PY_S} s. Its boot.py "
+                    "must end, or no main.py ever runs."
+                )
+
+    def interrupt(self) -> None:
+        """Stop any program. A board that is still starting misses a Ctrl-C, so it gets more."""
+        deadline = time.monotonic() + BOOT_S
+        while time.monotonic() < deadline:
             # mpremote prints what it did not expect.
             with suppress(TransportError), redirect_stdout(io.StringIO()):
-                self._transport.enter_raw_repl(timeout_overall=wait_s)
+                self._transport.enter_raw_repl(soft_reset=False, timeout_overall=_PROMPT_S)
                 return
         raise InputError(
             f"no MicroPython prompt on {self.name}. Press the board's reset button and try again. "
@@ -113,6 +152,13 @@ class Repl:
     def rename(self, old: str, new: str) -> None:
         self.run(f"import os; os.rename({old!r}, {new!r})")
 
+    def remove(self, paths: list[str]) -> None:
+        self.run(f"{_REMOVE}for _ in {paths!r}: _remove(_)")
+
+    def enter_boot_loader(self) -> None:
+        self._transport.exec_raw_no_follow("import machine; machine.bootloader()")
+        self._transport.in_raw_repl = False
+
 
 def _reboot(transport: Any) -> None:
     """Reset softly, which runs main.py and, unlike a hard reset, keeps the port's name."""
@@ -134,17 +180,17 @@ def repl_on(port: str) -> Iterator[Repl]:
     try:
         # A timeout, so that a silent peer cannot hang it.
         transport = SerialTransport(port, timeout=2)
-    except (TransportError, ValueError):
+    except (TransportError, ValueError, re.error, *PORT_ERRORS):
         close_port(open_port(port))  # This raises the cause, which mpremote drops.
         raise InputError(f"{port} would not open. Try again.") from None
     try:
-        transport.serial.write_timeout = 10
+        limit_writes(transport.serial, 10)
         repl = Repl(port, transport)
         repl.restart()
         yield repl
     except TransportExecError as error:
         raise NomaError(f"on {port}: {_last_line(error.error_output)}") from None
-    except (TransportError, OSError) as error:
+    except (TransportError, *PORT_ERRORS) as error:
         cause = "its flash is full" if getattr(error, "errno", None) == 28 else error
         raise NomaError(
             f"the work on {port} broke off: {cause}. No file is half written. Try again."
