@@ -82,6 +82,15 @@ def test_a_trial_waits_for_a_board_that_boots_in_12_s(new_board, pass_time):
     assert trial(port=board.plug().port, frames=5).faults == []
 
 
+def test_a_board_with_no_firmware_is_not_waited_for_as_if_it_were_booting(new_board, monkeypatch):
+    monkeypatch.setattr("noma_host.boards.link._REVIVE_EVERY_S", 0)
+    monkeypatch.setattr("noma_host.boards.link._FIRST_RETRY_S", 0.05)
+    board = new_board(blank=True).plug()
+    with pytest.raises(InputError, match="lacks the firmware"):
+        trial(port=board.port)
+    assert board.received.count(b"\x03\x04") <= 3
+
+
 def test_a_board_that_is_slow_to_import_and_to_step_has_no_faults(new_board):
     def slow(line):
         time.sleep(0.4 if line[2:3] == b"A" and board.requests.count(line) == 1 else 0)

@@ -16,6 +16,7 @@ from typing import Any
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.setup import Setup
 from noma_host.boards.link import Link, Talk, serve
+from noma_host.boards.locating import locate
 from noma_host.boards.ports import Plug, SerialPlug
 from noma_host.boards.remote import BOOT_S, Load, LostError, Remote
 from noma_host.boards.virtual import virtual_plugs
@@ -80,12 +81,14 @@ class Rig:
         """Set every board up, or raise the reason why one cannot take part."""
         for board in self._boards:
             board.link.start(board.remote.persist(board.remote.set_up))
-        self._serve(self._boards, BOOT_S)
+        serve([board.link for board in self._boards], lambda link: link.will_not_boot(BOOT_S))
         for board in self._boards:
             if board.link.talk:
                 raise board.remote.no_answer()
 
-    def _serve(self, boards: Sequence[_Board], patience_s: float) -> None:
+    def _serve(self, boards: Sequence[_Board]) -> None:
+        patience_s = self.setup.silence_s
+
         def give_up(link: Link) -> bool:
             self.pulse()
             return link.is_silent_for(min(patience_s, _GRACE_S) if self.failure else patience_s)
@@ -103,7 +106,7 @@ class Rig:
         boards = [board for board in self._boards if not board.is_lost or self._is_back(board)]
         for board in boards:
             board.link.start(_caught(board.remote.persist(partial(talk, board))))
-        self._serve(boards, self.setup.silence_s)
+        self._serve(boards)
         answered = []
         for board in boards:
             if board.link.talk:
@@ -251,7 +254,8 @@ def connected(setup: Setup, loads: Sequence[Load], log: FaultLog) -> Iterator[Ri
     cpython = any(load.row_type != "i" for load in loads)  # Its floats round as the twins' do.
     with ExitStack() as stack:
         virtual = stack.enter_context(virtual_plugs(setup.virtual_boards, cpython))
-        plugs: list[Plug] = [*(SerialPlug(name, setup.port) for name in setup.port), *virtual]
+        ports = locate(setup.port)
+        plugs: list[Plug] = [*(SerialPlug(name, ports) for name in ports), *virtual]
         rig = Rig([stack.enter_context(closing(plug)) for plug in plugs], setup, loads, log)
         rig.connect()
         yield rig

@@ -16,14 +16,12 @@ class Setup(Boards):
     """The boards of a trial that can start."""
 
     @model_validator(mode="after")
-    def _has_each_board_once(self) -> Self:
+    def _has_a_board(self) -> Self:
         if not self.boards:
             raise ValueError(
                 "a trial needs a board. Name one with --port PORT (`noma boards` lists them), or "
                 "try --virtual-boards 2."
             )
-        if len({os.path.realpath(port) for port in self.port}) < len(self.port):
-            raise ValueError("one port is named twice. Give each board once.")
         return self
 
     @property

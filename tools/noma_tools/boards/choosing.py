@@ -1,6 +1,8 @@
-"""Finds boards when none is named, and asks before anything is written to one."""
+"""Talks with the user about boards: which to use, and whether one may be written to."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -16,6 +18,17 @@ NONE_FOUND = (
 def confirmed(question: str) -> bool:
     """Ask, if there is someone to answer."""
     return sys.stdin.isatty() and click.confirm(question, err=True)
+
+
+@contextmanager
+def parting_words() -> Iterator[None]:
+    """After Ctrl-C, print what it has left of the user's files under other names."""
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        for note in getattr(stop, "__notes__", ()):
+            click.echo(note, err=True)
+        raise
 
 
 def chosen_ports(verb: str, yes: bool, otherwise: str = INSTALL_MICROPYTHON) -> list[str]:

@@ -59,11 +59,13 @@ def _check(ports: list[str], as_json: bool) -> None:
     from dataclasses import asdict
 
     from noma_tools.boards.checking import check, markdown
+    from noma_tools.boards.choosing import parting_words
     from noma_tools.terminal import print_json
 
     checked = []
     for port in ports:
-        checked.append(check(port, lambda step: click.echo(step, err=True)))
+        with parting_words():
+            checked.append(check(port, lambda step: click.echo(step, err=True)))
         if not as_json:
             click.echo(markdown(checked[-1]))
     if as_json:

@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Put the firmware on a Pico or an ESP32."""
     from noma_tools.boards import flashing
-    from noma_tools.boards.choosing import chosen_ports, confirmed
+    from noma_tools.boards.choosing import chosen_ports, confirmed, parting_words
     from noma_tools.boards.micropython import install
     from noma_tools.terminal import print_json, progress_bar
 
@@ -80,20 +80,17 @@ def command(
         places = [""] if micropython else chosen_ports("Clear" if remove else "Flash", yes)
     done: list[Any] = []
     errors: list[NomaError] = []
-    try:
-        for place in places:
-            try:
+    for place in places:
+        try:
+            with parting_words():
                 done.append(work(place))
-            except NomaError as error:  # The other boards are still flashed.
-                errors.append(error)
-    except KeyboardInterrupt as stop:
-        click.echo("\n".join(getattr(stop, "__notes__", ())), err=True, nl=False)
-        raise
-    finally:
-        if as_json and done:
-            print_json({"removed" if remove else "flashed": [asdict(each) for each in done]})
-        for each in () if as_json else done:
-            click.echo("\n  ".join(_removed(each) if remove else _flashed(each, library)))
+        except NomaError as error:  # The other boards are still flashed.
+            errors.append(error)
+            continue
+        if not as_json:
+            click.echo("\n  ".join(_removed(done[-1]) if remove else _flashed(done[-1], library)))
+    if as_json and done:
+        print_json({"removed" if remove else "flashed": [asdict(each) for each in done]})
     if errors:
         kind = InputError if all(isinstance(e, InputError) for e in errors) else NomaError
         raise kind("\nnoma: ".join(dict.fromkeys(map(str, errors))))
