@@ -1,6 +1,5 @@
 """The settings of a trial that say which boards take part, and how."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, Self
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mpremote.transport import TransportError, TransportExecError
@@ -82,6 +83,7 @@ class Machine:
 class Repl:
     def __init__(self, port: str, transport: Any) -> None:
         self.name, self._transport = port, transport
+        transport.exec_raw = partial(transport.exec_raw, timeout=_CODE_S)  # For its writes too.
 
     def restart(self) -> None:
         """Get a fresh interpreter in which boot.py has run, and main.py has not."""
@@ -113,7 +115,7 @@ class Repl:
     def run(self, code: str) -> Any:
         """Run code, and return the literal that it prints last, if it prints any."""
         try:
-            printed, error = self._transport.exec_raw(code, timeout=_CODE_S)
+            printed, error = self._transport.exec_raw(code)
         except TransportError:
             raise RunError(f"on {self.name}: the board crashed, or stopped answering") from None
         if error:
