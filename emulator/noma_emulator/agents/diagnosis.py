@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.loader import unchanging
 from noma_emulator.agents.strict import RuleError, StrictRow, check_action, strict_module
 from noma_host.errors import InputError
 
@@ -32,11 +33,17 @@ def strict_step(
     before = StrictRow("state", state.words, state.row_type) if step == "choose" else None
     try:
         action = function(*arguments) if function else None
-        return check_action(action, settings) if step == "choose" else 0
+        action = check_action(action, settings) if step == "choose" else 0
     except Exception as error:
         problem = str(error) if isinstance(error, RuleError) else f"{type(error).__name__}: {error}"
         line = agent.line_of(error) or (_return_line(module, before, settings) if before else None)
-        raise InputError(agent.at_line(line, problem)) from None
+        raise agent.fault(line, problem) from None
+    if not state.has_a_generator:
+        raise agent.fault(
+            agent.line_among(state.spoilt_by),
+            "this overwrites the random generator in words 0 and 1. Start your own at word 2.",
+        )
+    return action
 
 
 def _return_line(module: Any, state: StrictRow, settings: Sequence[int]) -> int | None:
@@ -72,9 +79,13 @@ def strict_frame(
 @cache
 def rehearse(agent: AgentFile, settings: tuple[int, ...]) -> None:
     """Raise an InputError if a short run under CPython fails. It sees what Numba lets pass."""
-    state, outcomes = fresh_state(agent, agent.module, settings), random.Random(0)
-    for _ in range(min(_REHEARSED_FRAMES, 1 + _REHEARSED_WORDS // len(state))):
-        strict_frame(agent, agent.module, state, settings, outcomes.randrange(3))
+
+    def play(module: Any) -> None:
+        state, outcomes = fresh_state(agent, module, settings), random.Random(0)
+        for _ in range(min(_REHEARSED_FRAMES, 1 + _REHEARSED_WORDS // len(state))):
+            strict_frame(agent, module, state, settings, outcomes.randrange(3))
+
+    unchanging(agent, play)
 
 
 def step_failure(
@@ -93,10 +104,8 @@ def step_failure(
 def compile_failure(agent: AgentFile, error: Exception) -> InputError:
     """Return the error for an agent that Numba refuses."""
     lines = re.findall(rf'{re.escape(agent.file_name)}(?:", line | \()(\d+)', str(error))
-    return InputError(
-        agent.at_line(
-            int(lines[0]) if lines else None,
-            "this cannot be compiled for the fleet. Use only numbers, the two rows, constants, "
-            "and plain functions of this file or of noma_firmware.",
-        )
+    return agent.fault(
+        int(lines[0]) if lines else None,
+        "this cannot be compiled for the fleet. Use only numbers, the two rows, constants, "
+        "and plain functions of this file or of noma_firmware.",
     )

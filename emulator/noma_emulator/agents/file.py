@@ -3,13 +3,14 @@
 import os
 import pkgutil
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from noma_emulator.agents.linking import bundle
-from noma_emulator.agents.loader import load
+from noma_emulator.agents.loader import bounded, load, unchanging
 from noma_emulator.agents.source import Source, helpers_of
 from noma_emulator.config.settings import parse_value, read_text
 from noma_firmware import agents as built_in
@@ -72,17 +73,21 @@ class AgentFile(Source):
     def settings_row(self, slots: int, levels: int, values: Mapping[str, float]) -> "array[int]":
         return settings_row(self.module, slots, levels, dict(values))
 
-    def state_words(self, settings: "array[int]") -> int:
-        try:
-            words = self.module.state_words(settings)
-        except Exception as error:
-            raise self.blame(error) from None
+    def state_words(self, settings: Sequence[int]) -> int:
+        if self.is_built_in:
+            return int(self.module.state_words(settings))
+        words = _own_state_words(self, tuple(settings))
         if not isinstance(words, int) or words < 2:
             raise InputError(
                 f"{self.name}: state_words returned {words!r}. It must be a whole number, and at "
                 "least 2: words 0 and 1 hold the random generator."
             )
         return words
+
+
+@lru_cache
+def _own_state_words(agent: AgentFile, settings: tuple[int, ...]) -> object:
+    return bounded(agent, lambda: unchanging(agent, lambda module: module.state_words(settings)))
 
 
 def _as_saved(name: str, source: str, folder: Path, today: AgentFile | None) -> AgentFile:

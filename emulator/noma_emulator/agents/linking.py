@@ -6,7 +6,7 @@ imports are restated as reads of that object, so the installed modules are never
 
 import ast
 
-from noma_emulator.agents.source import Source, parse
+from noma_emulator.agents.source import Source, statements
 from noma_host.boards.image import PACKAGE
 
 _BOARD_PRELUDE = f"""\
@@ -27,14 +27,6 @@ def _link(path, text):
 def copied_helpers(agent: Source) -> dict[tuple[str, ...], Source]:
     """Return the helpers to copy, in order, each by its path of names below the package."""
     return {tuple(each.name.removesuffix(".py").split("/")[1:]): each for each in agent.helpers}
-
-
-def statements(text: str, place: ast.AST) -> list[ast.stmt]:
-    """Return some code, as if it stood on the line of `place`."""
-    tree = parse(text)
-    for node in ast.walk(tree):
-        ast.copy_location(node, place)
-    return tree.body
 
 
 def _restated(module: str | None, alias: ast.alias) -> str:

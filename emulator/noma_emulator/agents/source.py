@@ -4,10 +4,11 @@ import ast
 import hashlib
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from noma_host.boards import image
@@ -19,6 +20,14 @@ _parsing = threading.Lock()
 def parse(source: str, name: str = "<made>") -> ast.Module:
     with _parsing:  # CPython 3.11 fails if two threads parse at once.
         return ast.parse(source, name)
+
+
+def statements(text: str, place: ast.AST) -> list[ast.stmt]:
+    """Return some code, as if it stood on the line of `place`."""
+    tree = parse(text)
+    for node in ast.walk(tree):
+        ast.copy_location(node, place)
+    return tree.body
 
 
 @dataclass(frozen=True)
@@ -79,9 +88,12 @@ class Source:
 
     def line_of(self, error: BaseException) -> int | None:
         """Return the last line of this file that was running when an error was raised."""
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f.lineno for f in frames if Path(f.filename).name == Path(self.file_name).name]
-        return lines[-1] if lines else None
+        return self.line_among(list(traceback.walk_tb(error.__traceback__))[::-1])
+
+    def line_among(self, calls: Iterable[tuple[FrameType, int]]) -> int | None:
+        """Return the line of the first of some calls that is in this file."""
+        own = Path(self.file_name).name
+        return next((line for f, line in calls if Path(f.f_code.co_filename).name == own), None)
 
     def blame(self, error: BaseException) -> InputError:
         return self.fault(self.line_of(error), f"{type(error).__name__}: {error}")

@@ -1,12 +1,16 @@
 """Runs an agent under CPython with a board's rules, so that a fault raises at its own line."""
 
 import ast
+import sys
+import traceback
 from collections.abc import Iterable, Sequence
 from functools import cache
+from types import FrameType
 from typing import Any
 
 from noma_emulator.agents.loader import with_copies
 from noma_emulator.agents.source import Source
+from noma_emulator.agents.watching import STRICT_MODULE
 from noma_firmware.rows import action_count
 
 SMALL_INTS = range(-(1 << 30), 1 << 30)
@@ -21,6 +25,8 @@ class StrictRow:
 
     def __init__(self, name: str, words: Iterable[Any], row_type: str = "i") -> None:
         self.name, self.words, self.row_type = name, list(words), row_type
+        self.spoilt_by: list[tuple[FrameType, int]] = []
+        """The calls that were running when the generator last went wrong, innermost first."""
 
     def __len__(self) -> int:
         return len(self.words)
@@ -52,7 +58,16 @@ class StrictRow:
                 f"integer overflow: {value} is stored, but a board's small integers are -2^30 to "
                 "2^30-1. Saturate or rescale it."
             )
-        self.words[self._check(index)] = value + 0
+        was_sound = self._check(index) < 2 and self.has_a_generator
+        self.words[index] = value + 0
+        if was_sound and not self.has_a_generator:
+            self.spoilt_by = list(traceback.walk_stack(sys._getframe()))
+
+    @property
+    def has_a_generator(self) -> bool:
+        """Return whether words 0 and 1 are a state of the random generator."""
+        x, y = self.words[:2]
+        return bool(0 <= x < 1 << 30 and 0 <= y < 1 << 30 and (x >= 1 or y >= 1))
 
     def __iter__(self) -> Any:
         raise RuleError(f"{self.name} can only be indexed: loop over range(len({self.name}))")
@@ -98,7 +113,13 @@ class _CheckValues(ast.NodeTransformer):
             return node
         return ast.copy_location(ast.Call(ast.Name("_small", ast.Load()), [node], []), node)
 
-    visit_BinOp = visit_UnaryOp = visit_Call = visit_Name = visit_Constant = _checked
+    visit_BinOp = visit_UnaryOp = visit_Name = visit_Constant = _checked
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        function, checked = node.func, self._checked(node)
+        if isinstance(function, ast.Name):
+            node.func = function  # The guards know a call by the name.
+        return checked
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.AST]:
         self.generic_visit(node)
@@ -111,4 +132,4 @@ class _CheckValues(ast.NodeTransformer):
 @cache
 def strict_module(agent: Source) -> Any:
     """Return a copy of an agent, and of the firmware that it imports, that checks every value."""
-    return with_copies(agent, "strict_", _CheckValues().visit, _small=_small)
+    return with_copies(agent, STRICT_MODULE, _CheckValues().visit, _small=_small)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from noma_emulator.agents.file import AgentFile
-from noma_emulator.agents.loader import FUNCTIONS
+from noma_emulator.agents.interface import FUNCTIONS
 
 _ALLOCATING_NODES = {
     ast.List: "a list",
