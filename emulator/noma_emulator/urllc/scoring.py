@@ -52,7 +52,14 @@ class Scoring:
             self._grant = Program(schedulers.fixed(name, block, scenario.margin)).run
         self._edges = window_edges(scenario.frames)
         self._sums = np.zeros((len(self._edges) - 1, 2))
-        tally = Stage(_tally, block.first, block.span, scenario.frames, block.scores, self._sums)
+        tally = Stage(
+            _tally,
+            first=block.first,
+            span=block.span,
+            frames=scenario.frames,
+            scores=block.scores,
+            sums=self._sums,
+        )
         self._decode = Program([*block.scoring(block.span), tally])
         self._rows, self._deciding_s = 0, 0.0
 

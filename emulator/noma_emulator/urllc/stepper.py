@@ -89,8 +89,8 @@ class Stepper:
         self._begin("grant", "decode")
         block.sizes[0] = sizes
         self._scoring.grant()
-        seats = block.subchannels, block.shares, block.symbols
-        return Grants(*(block.by_user(each)[0] for each in seats))
+        by_position = block.subchannels, block.shares, block.symbols
+        return Grants(*(block.by_user(each)[0] for each in by_position))
 
     def decode(self) -> Outcomes:
         """Score the frame, and close it."""

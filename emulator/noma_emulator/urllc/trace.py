@@ -24,5 +24,5 @@ class Trace:
         outcome = map(block.by_user, (block.errors, block.symbols)[: 1 + self._symbols])
         columns = frames + block.first, users, *grant, block.sizes[:rows], *outcome
         line = ",".join(["%r"] * len(columns)) + "\n"
-        cells = zip(*(column.ravel().tolist() for column in columns), strict=True)
-        self._file.write("".join([line % each for each in cells]))
+        values = zip(*(column.ravel().tolist() for column in columns), strict=True)
+        self._file.write("".join([line % each for each in values]))

@@ -1,1 +1,1 @@
-"""Scheduled NOMA for short packets: the link model and the base station's schedulers."""
+"""Scheduled NOMA for short packets: the decoding errors and the base station's schedulers."""

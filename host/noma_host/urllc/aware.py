@@ -1,20 +1,22 @@
 """Grants made from each frame's gains and packet sizes: `greedy`, `oma-aware` and `bound`.
 
-The first two take users weakest first, and seat each where it costs the least.
-members[subchannel, k] is the k-th to join a cluster, and counts[subchannel] how many have.
+The first two take users weakest first, and put each where it costs the least.
 """
 
 import math
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from noma_host.arrays import Counts, Floats, Indices, Ints
 from noma_host.floats import LN_2
+from noma_host.jit.compiled import Function
 from noma_host.jit.stages import Stage
 from noma_host.urllc import ranking
 from noma_host.urllc.block import Block
 from noma_host.urllc.cell import MIN_CLUSTER
-from noma_host.urllc.link import dispersion
+from noma_host.urllc.decoding import Grants, dispersion
 from noma_host.urllc.special import log_1p
 
 _LOUDER = 1.001
@@ -24,6 +26,15 @@ _SPENT = 0.01
 """A member is cut no further once it has under this share of its cluster's power."""
 _HUGE = 1e100
 _LEAST_SYMBOLS = 1e-3
+
+
+class _Clusters(NamedTuple):
+    ranked: Ints
+    """All users, as ranking.py sorts them."""
+    members: Indices
+    """[subchannel, k]: the k-th to join a cluster."""
+    counts: Ints
+    """[subchannel]: how many have joined."""
 
 
 def _gain(fades: Floats, user: int, subchannel: int, row: int) -> float:
@@ -41,7 +52,8 @@ def _best_subchannel(fades: Floats, user: int, row: int) -> tuple[int, float]:
     return best, most
 
 
-def _rank(row: int, fades: Floats, ranked: Ints, counts: Ints) -> None:
+def _rank(row: int, fades: Floats, clusters: _Clusters) -> None:
+    ranked, counts = clusters.ranked, clusters.counts
     for user in range(len(ranked)):
         ranking.insert(ranked, user, _best_subchannel(fades, user, row)[1], user)
     for subchannel in range(len(counts)):
@@ -65,13 +77,12 @@ def _cluster_by_power(
     fades: Floats,
     sizes: Counts,
     targets: Floats,
-    ranked: Ints,
-    members: Indices,
-    counts: Ints,
+    clusters: _Clusters,
     heard: Floats,
     floors: Floats,
 ) -> None:
-    """Seat each user where the least power reaches its target SINR and is decoded first."""
+    """Put each user where the least power reaches its target SINR and is decoded first."""
+    ranked, members, counts = clusters
     for s in range(len(counts)):
         heard[s], floors[s] = 1.0, 0.0
     spare = len(ranked) - MIN_CLUSTER * len(counts)
@@ -90,19 +101,12 @@ def _cluster_by_power(
         spare -= _join(user, best, members, counts)
 
 
-def _fill_seats(
-    row: int,
-    fades: Floats,
-    members: Indices,
-    counts: Ints,
-    users: Indices,
-    subchannels: Indices,
-    gains: Floats,
-) -> None:
+def _grant_in_order(row: int, fades: Floats, clusters: _Clusters, grants: Grants) -> None:
+    members, counts, users = clusters.members, clusters.counts, grants.users
     r, s, k = np.uint64(row), 0, 0
-    for seat in range(users.shape[1]):
-        users[r, seat], subchannels[r, seat] = members[s, k], s
-        gains[r, seat] = _gain(fades, members[s, k], s, row)
+    for position in range(users.shape[1]):
+        users[r, position], grants.subchannels[r, position] = members[s, k], s
+        grants.gains[r, position] = _gain(fades, members[s, k], s, row)
         full = k + 1 == counts[s]
         s += full
         k = 0 if full else k + 1
@@ -121,14 +125,7 @@ def _powers(targets: Floats, gains: Floats, shares: Floats) -> float:
 
 
 def _fit_power(
-    row: int,
-    sizes: Counts,
-    targets: Floats,
-    counts: Ints,
-    wanted: Floats,
-    users: Indices,
-    all_gains: Floats,
-    all_shares: Floats,
+    row: int, sizes: Counts, targets: Floats, counts: Ints, wanted: Floats, grants: Grants
 ) -> None:
     """Cut each cluster's first member until the power suffices, then spend all of it.
 
@@ -137,9 +134,9 @@ def _fit_power(
     start = 0
     for s in range(len(counts)):
         stop = start + counts[s]
-        gains, shares = all_gains[row, start:stop], all_shares[row, start:stop]
+        gains, shares = grants.gains[row, start:stop], grants.shares[row, start:stop]
         for k in range(len(gains)):
-            wanted[k] = min(targets[sizes[row, users[row, start + k]]], gains[k])
+            wanted[k] = min(targets[sizes[row, grants.users[row, start + k]]], gains[k])
         total, victim = _powers(wanted, gains, shares), 0
         while total > 1.0 and victim < len(gains) - 1:
             wanted[victim] *= _CUT
@@ -159,16 +156,10 @@ def _symbols_needed(gain: float, bits: int, margin: float) -> float:
 
 
 def _cluster_by_symbols(
-    row: int,
-    fades: Floats,
-    sizes: Counts,
-    margin: float,
-    ranked: Ints,
-    members: Indices,
-    counts: Ints,
-    loads: Floats,
+    row: int, fades: Floats, sizes: Counts, margin: float, clusters: _Clusters, loads: Floats
 ) -> None:
-    """Seat each user in the cluster that then needs the fewest symbols."""
+    """Put each user in the cluster that then needs the fewest symbols."""
+    ranked, members, counts = clusters
     for s in range(len(counts)):
         loads[s] = 0.0
     spare = len(ranked) - MIN_CLUSTER * len(counts)
@@ -185,72 +176,64 @@ def _cluster_by_symbols(
 
 
 def _fit_symbols(
-    row: int,
-    sizes: Counts,
-    margin: float,
-    blocklength: int,
-    counts: Ints,
-    users: Indices,
-    gains: Floats,
-    symbols: Floats,
+    row: int, sizes: Counts, margin: float, blocklength: int, counts: Ints, grants: Grants
 ) -> None:
     """Meet needs from the strongest member down while symbols last, then spend all of them."""
+    users, gains, symbols = grants.users, grants.gains, grants.symbols
     start = 0
     for s in range(len(counts)):
         stop, used = start + counts[s], 0.0
-        for seat in range(stop - 1, start - 1, -1):
-            need = _symbols_needed(gains[row, seat], sizes[row, users[row, seat]], margin)
-            symbols[row, seat] = max(min(need, blocklength - used), _LEAST_SYMBOLS)
-            used += symbols[row, seat]
-        for seat in range(start, stop):
-            symbols[row, seat] *= blocklength / used
+        for position in range(stop - 1, start - 1, -1):
+            need = _symbols_needed(gains[row, position], sizes[row, users[row, position]], margin)
+            symbols[row, position] = max(min(need, blocklength - used), _LEAST_SYMBOLS)
+            used += symbols[row, position]
+        for position in range(start, stop):
+            symbols[row, position] *= blocklength / used
         start = stop
 
 
-def _seat_alone(
-    row: int, fades: Floats, users: Indices, subchannels: Indices, gains: Floats
-) -> None:
-    for user in range(users.shape[1]):
-        users[row, user] = user
-        subchannels[row, user], gains[row, user] = _best_subchannel(fades, user, row)
+def _grant_alone(row: int, fades: Floats, grants: Grants) -> None:
+    for user in range(grants.users.shape[1]):
+        grants.users[row, user] = user
+        grants.subchannels[row, user], grants.gains[row, user] = _best_subchannel(fades, user, row)
 
 
-def _clusters(block: Block) -> tuple[Ints, Indices, Ints]:
+def _clustering(block: Block, join: Function, **arguments: Any) -> tuple[list[Stage], Ints]:
+    """Return the stages that rank users, `join` them to clusters and list them; and the counts."""
     cell = block.cell
-    members = np.zeros((cell.subchannels, cell.cluster_cap), np.uint32)
-    return np.zeros(cell.users, np.int64), members, np.zeros(cell.subchannels, np.int64)
+    clusters = _Clusters(
+        ranked=np.zeros(cell.users, np.int64),
+        members=np.zeros((cell.subchannels, cell.cluster_cap), np.uint32),
+        counts=np.zeros(cell.subchannels, np.int64),
+    )
+    stage = partial(Stage, fades=block.fades, clusters=clusters)
+    joining = stage(join, sizes=block.sizes, **arguments)
+    return [stage(_rank), joining, stage(_grant_in_order, grants=block.grants)], clusters.counts
 
 
 def greedy(block: Block, margin: float) -> list[Stage]:
     """Return the stages of NOMA with members and powers chosen to give each user Psi = margin."""
-    cell, fades, sizes = block.cell, block.fades, block.sizes
+    cell = block.cell
     nats = np.arange(cell.max_bits + 1) * LN_2 / cell.blocklength
     targets = np.expm1(np.minimum(nats + margin / math.sqrt(cell.blocklength), math.log(_HUGE)))
-    ranked, members, counts = clusters = _clusters(block)
-    wanted = np.zeros(cell.cluster_cap)
-    return [
-        Stage(_rank, fades, ranked, counts),
-        Stage(_cluster_by_power, fades, sizes, targets, *clusters, *np.zeros((2, len(counts)))),
-        Stage(_fill_seats, fades, members, counts, block.users, block.subchannels, block.gains),
-        Stage(_fit_power, sizes, targets, counts, wanted, block.users, block.gains, block.shares),
-    ]
+    heard, floors = np.zeros((2, cell.subchannels))
+    stages, counts = _clustering(
+        block, _cluster_by_power, targets=targets, heard=heard, floors=floors
+    )
+    fit = partial(Stage, sizes=block.sizes, counts=counts, grants=block.grants)
+    return [*stages, fit(_fit_power, targets=targets, wanted=np.zeros(cell.cluster_cap))]
 
 
 def oma(block: Block, margin: float) -> list[Stage]:
     """Return the stages of OMA at full power, with members and symbols chosen to that same end."""
-    fades, sizes = block.fades, block.sizes
-    ranked, members, counts = clusters = _clusters(block)
     block.shares[:] = 1.0
-    grant = block.users, block.gains, block.symbols
-    return [
-        Stage(_rank, fades, ranked, counts),
-        Stage(_cluster_by_symbols, fades, sizes, margin, *clusters, np.zeros(len(counts))),
-        Stage(_fill_seats, fades, members, counts, block.users, block.subchannels, block.gains),
-        Stage(_fit_symbols, sizes, margin, block.cell.blocklength, counts, *grant),
-    ]
+    loads = np.zeros(block.cell.subchannels)
+    stages, counts = _clustering(block, _cluster_by_symbols, margin=margin, loads=loads)
+    fit = partial(Stage, sizes=block.sizes, counts=counts, grants=block.grants)
+    return [*stages, fit(_fit_symbols, margin=margin, blocklength=block.cell.blocklength)]
 
 
 def bound(block: Block) -> list[Stage]:
     """Return the stage that gives each user the whole of its best sub-channel, as none can."""
     block.shares[:] = 1.0
-    return [Stage(_seat_alone, block.fades, block.users, block.subchannels, block.gains)]
+    return [Stage(_grant_alone, fades=block.fades, grants=block.grants)]

@@ -7,49 +7,37 @@ from noma_host.arrays import Floats, Indices, Ints, Keys
 from noma_host.jit.stages import Stage
 from noma_host.urllc import ranking
 from noma_host.urllc.block import Block
+from noma_host.urllc.decoding import Grants
 
 
-def _shuffle(row: int, counts: Ints, swaps: Indices, users: Indices, subchannels: Indices) -> None:
-    r = np.uint64(row)
+def _shuffle(row: int, counts: Ints, swaps: Indices, grants: Grants) -> None:
+    r, users = np.uint64(row), grants.users
     for user in range(users.shape[1]):
         users[r, user] = users[r, swaps[user, r]]
         users[r, swaps[user, r]] = user
     subchannel, left = 0, counts[0]
-    for seat in range(users.shape[1]):
+    for position in range(users.shape[1]):
         if not left:
             subchannel += 1
             left = counts[subchannel]
-        subchannels[r, seat] = subchannel
+        grants.subchannels[r, position] = subchannel
         left -= 1
 
 
-def _fade_where_seated(
-    row: int,
-    first: Ints,
-    keys: Keys,
-    means: Floats,
-    users: Indices,
-    subchannels: Indices,
-    fades: Floats,
+def _fade_where_granted(
+    row: int, first: Ints, keys: Keys, means: Floats, grants: Grants, fades: Floats
 ) -> None:
     """Draw each user's independent fade on the one sub-channel where it will matter."""
-    for seat in range(users.shape[1]):
-        user = users[row, seat]
-        fade = draws.exponential(keys[user, subchannels[row, seat]], first[0] + row, draws.FADE)
+    users, subchannels = grants.users, grants.subchannels
+    for position in range(users.shape[1]):
+        user = users[row, position]
+        fade = draws.exponential(keys[user, subchannels[row, position]], first[0] + row, draws.FADE)
         fades[user, 0, row] = means[user] * fade
 
 
-def _share_by_rank(
-    row: int,
-    counts: Ints,
-    fades: Floats,
-    ranked: Ints,
-    users: Indices,
-    gains: Floats,
-    shares: Floats,
-) -> None:
+def _share_by_rank(row: int, counts: Ints, fades: Floats, ranked: Ints, grants: Grants) -> None:
     """Give the i-th weakest of a cluster's n users the share i / (1 + 2 + ... + n)."""
-    r, start = np.uint64(row), 0
+    r, start, users = np.uint64(row), 0, grants.users
     for subchannel in range(len(counts)):
         count = counts[subchannel]
         for rank in range(count):
@@ -57,17 +45,17 @@ def _share_by_rank(
             ranking.insert(ranked, rank, fades[member, 0, r], member)
         unit = 2.0 / (count * (count + 1))
         for rank in range(count):
-            user, seat = ranking.user_at(ranked, rank), np.uint64(start + rank)
-            users[r, seat] = user
-            gains[r, seat] = fades[user, 0, r]
-            shares[r, seat] = (rank + 1) * unit
+            user, position = ranking.user_at(ranked, rank), np.uint64(start + rank)
+            users[r, position] = user
+            grants.gains[r, position] = fades[user, 0, r]
+            grants.shares[r, position] = (rank + 1) * unit
         start += count
 
 
-def _look_up_gains(row: int, fades: Floats, users: Indices, gains: Floats) -> None:
-    r = np.uint64(row)
-    for seat in range(users.shape[1]):
-        gains[r, seat] = fades[users[r, seat], 0, r]
+def _look_up_gains(row: int, fades: Floats, grants: Grants) -> None:
+    r, users = np.uint64(row), grants.users
+    for position in range(users.shape[1]):
+        grants.gains[r, position] = fades[users[r, position], 0, r]
 
 
 def balanced_counts(block: Block) -> Ints:
@@ -76,20 +64,29 @@ def balanced_counts(block: Block) -> Ints:
     return each + (np.arange(block.cell.subchannels) < extra).astype(np.int64)
 
 
-def _seating(block: Block, counts: Ints) -> list[Stage]:
-    seats = block.users, block.subchannels
-    stages = [Stage(_shuffle, counts, block.swaps, *seats)]
+def _clustering(block: Block, counts: Ints) -> list[Stage]:
+    stages = [Stage(_shuffle, counts=counts, swaps=block.swaps, grants=block.grants)]
     if block.fade_keys.shape[1] > 1:
-        paths = block.first, block.fade_keys, block.mean_gains
-        stages.append(Stage(_fade_where_seated, *paths, *seats, block.fades))
+        stages.append(
+            Stage(
+                _fade_where_granted,
+                first=block.first,
+                keys=block.fade_keys,
+                means=block.mean_gains,
+                grants=block.grants,
+                fades=block.fades,
+            )
+        )
     return stages
 
 
 def noma(block: Block, counts: Ints) -> list[Stage]:
     """Return the stages that fill clusters of the sizes which `counts` has in each frame."""
     ranked = np.zeros(block.cell.cluster_cap, np.int64)
-    grant = block.users, block.gains, block.shares
-    return [*_seating(block, counts), Stage(_share_by_rank, counts, block.fades, ranked, *grant)]
+    share = Stage(
+        _share_by_rank, counts=counts, fades=block.fades, ranked=ranked, grants=block.grants
+    )
+    return [*_clustering(block, counts), share]
 
 
 def oma(block: Block, weak: bool) -> list[Stage]:
@@ -98,4 +95,7 @@ def oma(block: Block, weak: bool) -> list[Stage]:
     sharing = np.repeat(counts, counts)
     block.symbols[:] = block.cell.blocklength / sharing
     block.shares[:] = 1 / sharing if weak else 1.0
-    return [*_seating(block, counts), Stage(_look_up_gains, block.fades, block.users, block.gains)]
+    return [
+        *_clustering(block, counts),
+        Stage(_look_up_gains, fades=block.fades, grants=block.grants),
+    ]

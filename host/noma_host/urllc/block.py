@@ -1,10 +1,11 @@
 """A block of frames: what the users bring to each, what they are granted, and how they fare.
 
-A stage's first argument is a row of the block. A grant is a row of seats, one for each user.
-The seats of a cluster are adjacent, with the weakest received signal first: SIC starts at the end.
+A stage's first argument is a row of the block. A row's grants have a position for each user.
+A cluster's positions are adjacent, with the weakest received signal first: SIC starts at the end.
 No result depends on the number of rows.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from noma_host import draws
 from noma_host.arrays import Counts, Floats, Indices, Ints, Keys
 from noma_host.channel import path_gain, ring_distance
 from noma_host.jit.stages import Program, Stage
-from noma_host.urllc import link
+from noma_host.urllc import decoding
 from noma_host.urllc.cell import AWARE, ORTHOGONAL, Cell
 
 _CACHED_GAINS = 1 << 16
@@ -47,7 +48,7 @@ def _draw_swaps(frame: int, span: Ints, keys: Keys, swaps: Indices) -> None:
     for user in range(len(keys)):
         key, choices, picks = keys[user], np.uint64(user + 1), swaps[user]
         for row in range(span[0]):
-            word = draws.bits(key, frame + row, draws.SEAT) >> np.uint64(32)
+            word = draws.bits(key, frame + row, draws.SHUFFLE) >> np.uint64(32)
             picks[row] = (word * choices) >> np.uint64(32)
 
 
@@ -82,17 +83,36 @@ class Block:
         self.users, self.subchannels = np.zeros((2, rows, users), np.uint32)
         self.gains, self.shares, self.errors = np.zeros((3, rows, users))
         self.symbols = np.full((rows, users), float(cell.blocklength))
+        self.grants = decoding.Grants(
+            self.users, self.subchannels, self.gains, self.shares, self.symbols
+        )
         self.scores = np.zeros((rows, 2))
         """[row]: the mean error, and the sum rate in bits a symbol."""
 
-        ring = cell.inner_radius_m, cell.outer_radius_m, cell.unit_gain, cell.path_loss_exponent
-        self._place = Program([Stage(_place, self.user_keys, *map(float, ring), self.mean_gains)])
-        sizes = cell.min_bits, cell.max_bits, self.sizes
-        stages = [Stage(_arrive, self.span, self.generators, *sizes)]
+        place = Stage(
+            _place,
+            keys=self.user_keys,
+            inner=cell.inner_radius_m,
+            outer=cell.outer_radius_m,
+            gain=cell.unit_gain,
+            exponent=cell.path_loss_exponent,
+            means=self.mean_gains,
+        )
+        self._place = Program([place])
+        stage = partial(Stage, span=self.span)
+        stages = [
+            stage(
+                _arrive,
+                generators=self.generators,
+                low=cell.min_bits,
+                high=cell.max_bits,
+                sizes=self.sizes,
+            )
+        ]
         if drawn == paths:
-            stages.append(Stage(_fade, self.span, self.fade_keys, self.mean_gains, self.fades))
+            stages += [stage(_fade, keys=self.fade_keys, means=self.mean_gains, fades=self.fades)]
         if not aware:
-            stages.append(Stage(_draw_swaps, self.span, self.user_keys, self.swaps))
+            stages += [stage(_draw_swaps, keys=self.user_keys, swaps=self.swaps)]
         self._draw = Program(stages)
 
     def draw(self, frame: int, stop: int) -> int:
@@ -108,18 +128,40 @@ class Block:
     def scoring(self, span: Ints) -> list[Stage]:
         """Return the stages that turn the grants of span[0] rows into errors and scores."""
         sinrs, bits, nats = np.zeros((3, *self.errors.shape))
-        grant = self.users, self.subchannels, self.gains, self.shares
-        flat = (each.ravel() for each in (sinrs, self.symbols, bits, self.errors, nats))
-        outcome = self.subchannels, self.errors, nats, self.scores
+        shared, grants, errors = self._shared, self.grants, self.errors
+        stage = partial(Stage, span=span)
         return [
-            Stage(link.receive, span, self._shared, *grant, self.sizes, sinrs, bits),
-            Stage(link.decode, span, self.cell.users, *flat),
-            Stage(link.cascade, span, self._shared, self.cell.blocklength, *outcome),
+            stage(
+                decoding.receive,
+                shared=shared,
+                grants=grants,
+                sizes=self.sizes,
+                sinrs=sinrs,
+                bits=bits,
+            ),
+            stage(
+                decoding.decode,
+                users=self.cell.users,
+                sinrs=sinrs.ravel(),
+                symbols=self.symbols.ravel(),
+                bits=bits.ravel(),
+                errors=errors.ravel(),
+                nats=nats.ravel(),
+            ),
+            stage(
+                decoding.cascade,
+                shared=shared,
+                blocklength=self.cell.blocklength,
+                subchannels=self.subchannels,
+                errors=errors,
+                nats=nats,
+                scores=self.scores,
+            ),
         ]
 
-    def by_user(self, seats: Any) -> NDArray[Any]:
-        """Return the rows in use of an array of seats, with a column for each user."""
+    def by_user(self, by_position: Any) -> NDArray[Any]:
+        """Return the rows in use of an array by position, with a column for each user."""
         rows = int(self.span[0])
-        ordered: NDArray[Any] = np.empty_like(seats[:rows])
-        np.put_along_axis(ordered, self.users[:rows], seats[:rows], axis=1)
+        ordered: NDArray[Any] = np.empty_like(by_position[:rows])
+        np.put_along_axis(ordered, self.users[:rows], by_position[:rows], axis=1)
         return ordered

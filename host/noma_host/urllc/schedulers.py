@@ -1,4 +1,4 @@
-"""The stages by which each scheduler fills a row of seats."""
+"""The stages by which each scheduler fills a row of grants."""
 
 from collections.abc import Callable
 from dataclasses import replace

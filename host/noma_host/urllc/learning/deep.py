@@ -1,5 +1,7 @@
 """Deep SARSA-lambda: a network fitted to the lambda-returns of replayed steps."""
 
+from functools import partial
+
 import numpy as np
 
 from noma_host.arrays import Counts, Floats, Ints, Keys
@@ -76,11 +78,25 @@ class DeepLearner:
         self._states = np.zeros((steps, cell.subchannels), np.int32)
         self._hashes, self._actions = np.zeros(steps, np.uint64), np.zeros(steps, np.int32)
         self._rewards, self._ahead, self._returns = np.zeros((3, steps))
-        choices = self._states, self._hashes, self._actions
-        self.before = [Stage(_note_choice, first, walk.counts, walk.action, *choices)]
+        noting = partial(Stage, first=first, action=walk.action)
+        self.before = [
+            noting(
+                _note_choice,
+                counts=walk.counts,
+                states=self._states,
+                hashes=self._hashes,
+                actions=self._actions,
+            )
+        ]
         scale = 1.0 if learning.reward == "paper" else ERROR_REWARD_SCALE
-        outcome = reward, scale, target_values, walk.action, self._rewards, self._ahead
-        note = Stage(_note_outcome, first, *outcome)
+        note = noting(
+            _note_outcome,
+            reward=reward,
+            scale=scale,
+            values=target_values,
+            rewards=self._rewards,
+            ahead=self._ahead,
+        )
         self.after = [self.evaluate, walk.choose(), self._target.stage, note]
         self._updates = 0
 

@@ -6,12 +6,15 @@ Its weights are one flat array of the matrices in `Cell.layers`. The hidden laye
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from noma_host import draws
 from noma_host.arrays import Floats, Ints, Keys
 from noma_host.jit.stages import Stage
 from noma_host.urllc.cell import MIN_CLUSTER, Cell
 from noma_host.urllc.learning.walk import Walk
+
+Singles = NDArray[np.float32]
 
 _REMEMBERED_VALUES = 1 << 16
 
@@ -28,7 +31,7 @@ def state_hash(counts: Ints) -> Any:
     return code
 
 
-def _layer(inputs: Floats, floor: float, matrix: Floats, outputs: Floats) -> None:
+def _layer(inputs: Singles, floor: float, matrix: Singles, outputs: Singles) -> None:
     for j in range(len(outputs)):
         outputs[j] = matrix[len(inputs), j]
     for i in range(len(inputs)):
@@ -43,26 +46,26 @@ def _forward(
     counts: Ints,
     centre: float,
     unit: float,
-    first: Floats,
-    second: Floats,
-    last: Floats,
-    inputs: Floats,
-    hidden: Floats,
+    first: Singles,
+    second: Singles,
+    last: Singles,
+    inputs: Singles,
+    hidden: Singles,
     hashes: Keys,
-    known: Floats,
+    known: Singles,
     values: Floats,
 ) -> None:
     code = state_hash(counts)
-    slot = code % np.uint64(len(hashes))
-    if hashes[slot] != code:
-        hashes[slot] = code
+    entry = code % np.uint64(len(hashes))
+    if hashes[entry] != code:
+        hashes[entry] = code
         for s in range(len(counts)):
             inputs[s] = (counts[s] - centre) / unit
         _layer(inputs, -np.inf, first, hidden[0])
         _layer(hidden[0], 0.0, second, hidden[1])
-        _layer(hidden[1], 0.0, last, known[slot])
+        _layer(hidden[1], 0.0, last, known[entry])
     for action in range(len(values)):
-        values[action] = known[slot, action]
+        values[action] = known[entry, action]
 
 
 def matrices(weights: Any, shapes: list[tuple[int, int]]) -> list[Any]:
@@ -83,8 +86,22 @@ class Network:
         self._hashes = np.zeros(max(1, _REMEMBERED_VALUES // cell.actions), np.uint64)
         shapes = cell.subchannels, (2, hidden), (len(self._hashes), cell.actions)
         inputs, layers, known = (np.zeros(shape, np.float32) for shape in shapes)
-        net = *input_scale(cell), *matrices(self.weights, cell.layers(hidden))
-        self.stage = Stage(_forward, walk.counts, *net, inputs, layers, self._hashes, known, values)
+        centre, unit = input_scale(cell)
+        first, second, last = matrices(self.weights, cell.layers(hidden))
+        self.stage = Stage(
+            _forward,
+            counts=walk.counts,
+            centre=centre,
+            unit=unit,
+            first=first,
+            second=second,
+            last=last,
+            inputs=inputs,
+            hidden=layers,
+            hashes=self._hashes,
+            known=known,
+            values=values,
+        )
 
     def load(self, weights: Any) -> None:
         self.weights[:] = weights

@@ -1,5 +1,7 @@
 """Q-learning, SARSA and SARSA-lambda, on a table of [state, action] that starts at zero."""
 
+from functools import partial
+
 import numpy as np
 
 from noma_host.arrays import Floats, Ints
@@ -67,7 +69,7 @@ def _ways(walk: Walk) -> Ints:
 def evaluate(walk: Walk, weights: Floats) -> Stage:
     """Return the stage that writes the walk's values from a flat table."""
     table = weights.reshape(-1, len(walk.values))
-    return Stage(_look_up, table, _ways(walk), walk.counts, walk.values)
+    return Stage(_look_up, table=table, ways=_ways(walk), counts=walk.counts, values=walk.values)
 
 
 class TableLearner:
@@ -78,14 +80,27 @@ class TableLearner:
         self.weights = table.ravel()
         self.interval = learning.steps
         self._pairs = np.zeros((min(learning.steps, table.size) + 1, 2), np.int64)
-        traces = self._pairs, np.zeros(len(self._pairs))
+        traces = np.zeros(len(self._pairs))
+        traced = partial(Stage, action=walk.action, pairs=self._pairs, traces=traces)
         decay = learning.discount * learning.trace_decay * (name == "sarsa-lambda")
-        rates = reward, learning.discount, learning.step_size
-        update = Stage(_update, *rates, walk.values, walk.action, *traces, table)
+        update = traced(
+            _update,
+            reward=reward,
+            discount=learning.discount,
+            step_size=learning.step_size,
+            values=walk.values,
+            table=table,
+        )
         self.evaluate = evaluate(walk, self.weights)
-        self.before = [Stage(_visit, _ways(walk), walk.counts, walk.action, decay, *traces)]
+        self.before = [traced(_visit, ways=_ways(walk), counts=walk.counts, decay=decay)]
         if name == "q":
-            aim = Stage(_aim_at_best, walk.values, walk.cap, walk.counts, walk.action)
+            aim = Stage(
+                _aim_at_best,
+                values=walk.values,
+                cap=walk.cap,
+                counts=walk.counts,
+                action=walk.action,
+            )
             self.after = [self.evaluate, aim, update, self.evaluate, walk.choose()]
         else:
             self.after = [self.evaluate, walk.choose(), update]

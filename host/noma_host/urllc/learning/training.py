@@ -1,4 +1,4 @@
-"""Trains a learner in episodes. A step applies an action, seats the users, and scores the frame."""
+"""Trains a learner in episodes. A step applies an action, then grants and scores a frame."""
 
 import time
 from collections.abc import Callable
@@ -58,7 +58,8 @@ class Episodes:
         self.learner = learner = _learner(name, walk, learning, reward)
         self._begin = Program([walk.restart(), learner.evaluate, walk.choose(stream=1)])
         frame = [walk.move(), *blind.noma(block, walk.counts), *block.scoring(np.ones(1, np.int64))]
-        paying = Stage(pay, int(learning.reward == "paper"), block.scores, reward, self.sums)
+        papers = int(learning.reward == "paper")
+        paying = Stage(pay, papers=papers, scores=block.scores, reward=reward, sums=self.sums)
         self.step = Program([*learner.before, *frame, paying, *learner.after])
 
     def begin(self) -> None:

@@ -1,5 +1,7 @@
 """A walk through the states, one action a frame, which a table, a network or chance steers."""
 
+from functools import partial
+
 import numpy as np
 
 from noma_host import draws
@@ -49,20 +51,21 @@ class Walk:
         self.epsilon = np.array([float(epsilon)])
         self.values = np.zeros(block.cell.actions)
         """The value of each action in the present state, which a learner's stage writes."""
+        self._stage = partial(Stage, first=block.first, cap=self.cap, counts=self.counts)
 
     def restart(self) -> Stage:
         block = self.block
-        start = block.first, block.period, block.key, self.log_ways
-        return Stage(_restart, *start, self.cap, self.counts)
+        return self._stage(_restart, period=block.period, key=block.key, log_ways=self.log_ways)
 
     def move_at_random(self) -> Stage:
-        return Stage(_move_at_random, self.block.first, self.block.key, self.cap, self.counts)
+        return self._stage(_move_at_random, key=self.block.key)
 
     def choose(self, stream: int = 0) -> Stage:
         """Return the stage that sets `action` from `values`. Each stream has its own draws."""
         key = draws.bits(self.block.key, stream, draws.ACTION)
-        policy = self.epsilon, self.values, self.cap
-        return Stage(_choose, self.block.first, key, *policy, self.counts, self.action)
+        return self._stage(
+            _choose, key=key, epsilon=self.epsilon, values=self.values, action=self.action
+        )
 
     def move(self) -> Stage:
-        return Stage(_move, self.action, self.counts)
+        return Stage(_move, action=self.action, counts=self.counts)

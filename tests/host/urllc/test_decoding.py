@@ -20,6 +20,8 @@ def scored(gains, shares, sizes, blocklength):
     return block
 
 
+# Each error is Q((M ln(1 + SINR) - D ln 2) / sqrt(M V)), with V = 1 - (1 + SINR)^-2: eq. 7 of
+# the paper, evaluated with erfc.
 @pytest.mark.parametrize(
     ("sinr", "blocklength", "bits", "error"),
     [
@@ -39,6 +41,8 @@ def test_a_lone_users_error_is_the_golden_value(sinr, blocklength, bits, error):
 
 
 def test_a_clusters_cascade_and_rate_are_the_golden_values():
+    # The SNRs are 1, 3 and 8, so the SINRs are 1, 1.5 and 1.6. Each has its error by eq. 7, and
+    # fails if a stronger one does. The rate sums ln(1 + SINR) - sqrt(V / M) Q^-1(1e-5), in bits.
     block = scored([6, 9, 16], [1 / 6, 2 / 6, 3 / 6], [50, 100, 80], 100)
     errors = [7.4902835345e-3, 7.4590982567e-3, 6.9924404786e-6]
     np.testing.assert_allclose(block.errors[0], errors, rtol=1e-9)

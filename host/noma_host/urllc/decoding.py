@@ -1,10 +1,11 @@
-"""The finite-blocklength link: SINR, decoding error and rate, and how SIC failures cascade.
+"""Decoding short packets: SINR, error and rate at a finite blocklength, and how failures cascade.
 
-The stages work on the seats of `span[0]` frames from `row` on, as flat arrays (see block.py).
+The stages work on the grants of `span[0]` frames from `row` on, as flat arrays (see block.py).
 """
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,17 @@ from noma_host.urllc.special import gaussian_tail, log_1p
 RATE_ERROR = 1e-5
 """The decoding error at which rates are stated."""
 _RATE_MARGIN = -NormalDist().inv_cdf(RATE_ERROR)
+
+
+class Grants(NamedTuple):
+    """Each array is [row, position]."""
+
+    users: Indices
+    subchannels: Indices
+    gains: Floats
+    shares: Floats
+    """Of the sub-channel's power."""
+    symbols: Floats
 
 
 def dispersion(sinr: float) -> float:
@@ -30,41 +42,33 @@ def margin_and_rate(sinr: float, symbols: float, bits: float) -> tuple[float, fl
 
 
 def receive(
-    row: int,
-    span: Ints,
-    shared: int,
-    users: Indices,
-    subchannels: Indices,
-    gains: Floats,
-    shares: Floats,
-    sizes: Counts,
-    sinrs: Floats,
-    bits: Floats,
+    row: int, span: Ints, shared: int, grants: Grants, sizes: Counts, sinrs: Floats, bits: Floats
 ) -> None:
-    """Find each seat's SINR. If symbols are `shared`, the cluster's earlier seats interfere."""
+    """Find each grant's SINR. If symbols are `shared`, a cluster's earlier positions interfere."""
+    users, subchannels = grants.users, grants.subchannels
     for r in range(np.uint64(row), np.uint64(row + span[0])):
         heard, cluster = 1.0, subchannels[r, 0]
-        for seat in range(users.shape[1]):
-            if subchannels[r, seat] != cluster or not shared:
-                heard, cluster = 1.0, subchannels[r, seat]
-            received = gains[r, seat] * shares[r, seat]
-            sinrs[r, seat] = received / heard
-            bits[r, seat] = sizes[r, users[r, seat]]
+        for position in range(users.shape[1]):
+            if subchannels[r, position] != cluster or not shared:
+                heard, cluster = 1.0, subchannels[r, position]
+            received = grants.gains[r, position] * grants.shares[r, position]
+            sinrs[r, position] = received / heard
+            bits[r, position] = sizes[r, users[r, position]]
             heard += received
 
 
 def decode(
     row: int,
     span: Ints,
-    seats: int,
+    users: int,
     sinrs: Floats,
     symbols: Floats,
     bits: Floats,
     errors: Floats,
     nats: Floats,
 ) -> None:
-    """Find each seat's own error and rate, as if all before it had been decoded."""
-    first, last = np.uint64(row * seats), np.uint64((row + span[0]) * seats)
+    """Find each grant's own error and rate, as if all before it had been decoded."""
+    first, last = np.uint64(row * users), np.uint64((row + span[0]) * users)
     for i in range(first, last):
         errors[i], nats[i] = margin_and_rate(sinrs[i], symbols[i], bits[i])
     for i in range(first, last):
@@ -82,18 +86,18 @@ def cascade(
     scores: Floats,
 ) -> None:
     """Pass failures down each cluster, and write each frame's mean error and sum rate."""
-    seats = errors.shape[1]
+    users = errors.shape[1]
     for r in range(np.uint64(row), np.uint64(row + span[0])):
         error_sum = nat_sum = failed = 0.0
-        carries, cluster = True, subchannels[r, seats - 1]
-        for step in range(seats):
-            seat = np.uint64(seats - 1 - step)
-            if subchannels[r, seat] != cluster or not shared:
-                failed, carries, cluster = 0.0, True, subchannels[r, seat]
-            failed = errors[r, seat] + failed * (1.0 - errors[r, seat])
-            carries &= nats[r, seat] >= 0.0
-            errors[r, seat] = failed
+        carries, cluster = True, subchannels[r, users - 1]
+        for step in range(users):
+            position = np.uint64(users - 1 - step)
+            if subchannels[r, position] != cluster or not shared:
+                failed, carries, cluster = 0.0, True, subchannels[r, position]
+            failed = errors[r, position] + failed * (1.0 - errors[r, position])
+            carries &= nats[r, position] >= 0.0
+            errors[r, position] = failed
             error_sum += failed
-            nat_sum += nats[r, seat] if carries else 0.0
-        scores[r, 0] = error_sum / seats
+            nat_sum += nats[r, position] if carries else 0.0
+        scores[r, 0] = error_sum / users
         scores[r, 1] = nat_sum / (blocklength * LN_2)
