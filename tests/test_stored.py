@@ -29,14 +29,15 @@ def saved(folder, name="result.json"):
     return json.loads((folder / name).read_text(encoding="utf-8"))
 
 
-def assert_holds(found, expected, where=""):
-    """Later releases may add keys, at any depth."""
+def assert_holds(found, expected, where="", but=()):
+    """Later releases may add keys, at any depth. Format 1's delays left out the lost packets."""
     if isinstance(expected, dict):
         for key, value in expected.items():
-            assert_holds(found[key], value, f"{where}/{key}")
+            if not key.startswith(("delay_", *but)):
+                assert_holds(found[key], value, f"{where}/{key}", but)
     elif isinstance(expected, list):
         for index, pair in enumerate(zip(found, expected, strict=True)):
-            assert_holds(*pair, f"{where}/{index}")
+            assert_holds(*pair, f"{where}/{index}", but)
     else:
         assert found == pytest.approx(expected), where
 
@@ -68,14 +69,19 @@ def test_a_result_opens_whole_and_can_be_saved_anew(stored, name):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_runs_scenario_makes_it_again(stored, name):
-    assert_holds(run(stored / name / "scenario.toml").summary(), figures(saved(stored / name)))
+    again = run(stored / name / "scenario.toml")
+    unlike = ["jain"] * bool(again.offered.size)  # With queues, it is now of the delivered shares.
+    assert_holds(again.summary(), figures(saved(stored / name)), but=unlike)
+    assert (again.delays == load_result(stored / name).delays).all()
 
 
 @pytest.mark.parametrize(("name", "devices"), [("sweep", [2, 4]), ("sweep-periodic", [3, 5] * 2)])
 def test_a_sweep_opens_and_its_scenario_makes_it_again(stored, name, devices):
     rows = load_sweep(stored / name).rows()
     assert [row["devices"] for row in rows] == devices
-    assert_holds(sweep(stored / "again", stored / name / "scenario.toml").rows(), rows)
+    assert_holds(
+        sweep(stored / "again", stored / name / "scenario.toml").rows(), rows, but=["jain"]
+    )
 
 
 def test_an_unfinished_sweep_opens_and_takes_no_points_of_another_format(stored):

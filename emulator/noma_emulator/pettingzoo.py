@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
-from noma_emulator.aloha.frame.population import READY
 from noma_emulator.aloha.loading import load_scenario
 from noma_emulator.aloha.plan import plan
 from noma_emulator.aloha.result import Result
@@ -67,14 +66,19 @@ class CellEnv(ParallelEnv):  # type: ignore[misc]
         self.agents = self.possible_agents[:]
         return self._open(), {agent: {} for agent in self.agents}
 
+    def _last(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return each device's action and ACK in the frame that has just closed."""
+        awake = self._batch.awake
+        return awake.by_index(awake.actions), awake.by_index(self._batch.radio.acks)
+
     def _open(self) -> Observations:
         batch = self._batch
         seen = np.zeros((len(self.agents), 3), np.int64)
-        seen[:, 0], seen[:, 1] = batch.actions, batch.acks
+        seen[:, 0], seen[:, 1] = self._last()
         if batch.frame < self.scenario.frames:
             batch.open()
             seen[batch.newcomers] = 0
-            seen[:, 2] = batch.status == READY
+            seen[:, 2] = batch.lengths() > 0
         return dict(zip(self.agents, seen, strict=True))
 
     def step(self, actions: dict[str, Any]) -> tuple[Observations, Any, Any, Any, Any]:
@@ -87,9 +91,10 @@ class CellEnv(ParallelEnv):  # type: ignore[misc]
             raise InputError(f"there is no action for {error}") from None
         if chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= self._actions:
             raise InputError(f"actions must be whole numbers from 0 to {self._actions - 1}")
-        batch.actions[:] = chosen * (batch.status == READY)
+        batch.act(chosen)
         batch.close()
-        rewards = np.where(batch.acks, 1.0, np.where(batch.actions, 0.0 - self._mu, 0.0))
+        taken, acks = self._last()
+        rewards = np.where(acks, 1.0, np.where(taken, 0.0 - self._mu, 0.0))
         seen, over = self._open(), batch.frame == self.scenario.frames
         self.agents = [] if over else agents
         ends = dict.fromkeys(agents, False), dict.fromkeys(agents, over)

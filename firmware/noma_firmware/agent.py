@@ -6,6 +6,7 @@ from os import urandom
 
 from noma_firmware import chip, saving
 from noma_firmware.compat import const
+from noma_firmware.device import Device
 from noma_firmware.rows import LEVELS, MAX_ACTION
 
 TYPE_CHECKING = False
@@ -53,20 +54,12 @@ def settings_row(module: "Any", slots: int, levels: int, values: "dict[str, floa
     return row
 
 
-def zeros(words: int, row_type: str = "i") -> "Row":
-    """Return a state row of zeros, allocated in one piece."""
-    row = array(row_type, range(words))
-    for word in range(words):
-        row[word] = 0
-    return row
-
-
 def _chip_seed() -> bytes:
     """Either part would do on most chips, but some share an id, and some start with poor noise."""
     return chip.unique_id() + urandom(8)
 
 
-class Agent:
+class Agent(Device):
     """One device's agent. Choosing, learning and waiting allocate no memory.
 
     `agent` is a name or a module. `seed` defaults to a random one. Further keywords are the
@@ -81,10 +74,8 @@ class Agent:
         seed: "int | None" = None,
         **settings: float,
     ) -> None:
-        self.module = import_agent(agent) if isinstance(agent, str) else agent
-        self.settings = settings_row(self.module, slots, levels, settings)
-        words = self.module.state_words(self.settings)
-        self.state = zeros(words, getattr(self.module, "ROW_TYPE", "i"))
+        module = import_agent(agent) if isinstance(agent, str) else agent
+        super().__init__(module, settings_row(module, slots, levels, settings))
         digest = hashlib.sha256(_chip_seed() if seed is None else str(seed).encode()).digest()
         self.state[0] = int.from_bytes(digest[:4], "little") & _LOW_30
         self.state[1] = int.from_bytes(digest[4:8], "little") & _LOW_30 | 1
@@ -92,11 +83,12 @@ class Agent:
         self.action = 0
         self.slot = -1
         self.level = -1
-        self._wait = getattr(self.module, "wait", None)
+        self._slept = False
 
     def choose(self) -> bool:
         """Choose for this frame. Return whether to send, and set `slot` and `level` (or -1)."""
-        self.action = action = self.module.choose(self.state, self.settings)
+        self._slept = self.may_sleep() > 0
+        self.action = action = 0 if self._slept else self.module.choose(self.state, self.settings)
         levels = self.settings[LEVELS]
         self.slot = (action - 1) // levels
         self.level = (action - 1) % levels if action else -1
@@ -104,12 +96,10 @@ class Agent:
 
     def learn(self, ack: object) -> None:
         """Take this frame's ACK. Call it once after every `choose`, even an idle one."""
-        self.module.learn(self.state, self.settings, 1 if ack and self.action else 0)
-
-    def wait(self) -> None:
-        """Let a frame pass with nothing to send, in place of `choose` and `learn`."""
-        if self._wait:
-            self._wait(self.state, self.settings)
+        if self._slept:
+            self.wait()
+        else:
+            self.module.learn(self.state, self.settings, 1 if ack and self.action else 0)
 
     def snapshot(self) -> bytes:
         """Return all that it has learned, for memory that outlasts a deep sleep."""

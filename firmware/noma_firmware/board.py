@@ -11,10 +11,10 @@ from os import urandom
 from struct import pack_into, unpack
 
 from noma_firmware import chip, wire
-from noma_firmware.agent import zeros
 from noma_firmware.compat import const
-from noma_firmware.rows import action_count
-from noma_firmware.wire import ACK, CHOOSE, NO_ACK, WAIT
+from noma_firmware.device import Device
+from noma_firmware.rows import MOST_FRAMES_AT_ONCE, action_count
+from noma_firmware.wire import ACK, ARRIVED, CHOOSE, DEPARTED, NO_ACK, WAIT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,16 +29,46 @@ class _RefusedError(Exception):
     """Its arguments are a cause from wire.py, and a text."""
 
 
-class _Device:
-    """The two rows, and the functions in `names` that step them."""
+class _Carried(Device):
+    """A device on this board. Like its twin, it hears of silent frames only when it next wakes."""
 
-    def __init__(self, names: "dict[str, Any]", settings: "Row", words: int, highest: int) -> None:
-        self.settings = settings
-        self.state = zeros(words, names.get("ROW_TYPE", "i"))
+    def __init__(self, module: "Any", settings: "Row", highest: int) -> None:
+        super().__init__(module, settings)
         self.digits = wire.digits_for(highest)
-        self.choose: Any = names.get("choose")
-        self.learn: Any = names.get("learn")
-        self.wait = names.get("wait")
+        self.queue_digits = wire.QUEUE_DIGITS if self._queued else 0
+        self._choose, self._learn = module.choose, module.learn
+        self._packets = 0
+
+    def zero(self) -> None:
+        super().zero()
+        self._silent = self._nap = self._asked = 0
+
+    def catch_up(self) -> None:
+        self.wait(self._silent)
+        self._silent = 0
+
+    def step(self, orders: int, packets: int) -> int:
+        """Learn from the last frame, and return the action for this one."""
+        if orders & (ACK | NO_ACK) and self._asked:
+            self._learn(self.state, self.settings, 1 if orders & ACK else 0)
+            if orders & DEPARTED:
+                self.queue_changed(self._packets - 1)
+        self._packets, self._asked = packets, 0
+        if orders & CHOOSE and (orders & ARRIVED or not self._nap):
+            if self._silent:
+                self.catch_up()
+            if orders & ARRIVED:
+                self.queue_changed(packets)
+            self._nap = self.may_sleep() if self._sleep else 0
+            if not self._nap:
+                self._asked = 1
+                return int(self._choose(self.state, self.settings))
+        if orders & (WAIT | CHOOSE):
+            self._nap = self._nap and self._nap - 1
+            self._silent += 1
+            if self._wait or self._silent == MOST_FRAMES_AT_ONCE:
+                self.catch_up()
+        return 0
 
 
 def _build() -> int:
@@ -127,42 +157,37 @@ class Board:
             self._lit = lit
             self._led.value(lit)
 
-    def _expect(self, digits_each: int) -> None:
-        if self.request.left != digits_each * len(self._devices):
+    def _expect(self, digits: int) -> None:
+        if self.request.left != digits:
             raise _RefusedError(wire.BAD_REQUEST, "wrong length")
 
     def _frame(self) -> None:
-        self._expect(1)
+        self._expect(self._frame_digits)
         heard = 0
         for device in self._devices:
             orders = self.request.take(1)
-            if orders & (ACK | NO_ACK):
-                device.learn(device.state, device.settings, 1 if orders & ACK else 0)
-                heard |= orders
-            action = 0
-            if orders & CHOOSE:
-                action = device.choose(device.state, device.settings)
-            elif orders & WAIT and device.wait:
-                device.wait(device.state, device.settings)
-            self._encoder.put(action, device.digits)
+            packets = device.queue_digits and self.request.take(device.queue_digits)
+            self._encoder.put(device.step(orders, packets), device.digits)
+            heard |= orders
         self._light(heard & ACK)
 
     def _grant(self) -> None:
-        self._expect(4)
+        self._expect(4 * len(self._devices))
         heard = 0
         for device in self._devices:
             orders = self.request.take(4)
             ack = orders >> wire.GRANT_ACK_BIT
             grant = orders & ((1 << wire.GRANT_ACK_BIT) - 1)
-            device.learn(device.state, device.settings, ack)
-            bits = device.choose(device.state, device.settings, grant)
+            device.module.learn(device.state, device.settings, ack)
+            bits = device.module.choose(device.state, device.settings, grant)
             self._encoder.put(bits, device.digits)
             heard |= ack
         self._light(heard)
 
     def _clear(self) -> None:
-        self._devices: list[_Device] = []
-        self._names: dict[str, Any] = {}
+        self._devices: list[_Carried] = []
+        self._frame_digits = 0
+        self._module: Any = None
         self._held = bytearray()
         self._light(0)
         self._encoder.put(min(chip.free_bytes(), 0xFFFFFF), 4)
@@ -184,43 +209,44 @@ class Board:
             raise _RefusedError(wire.NO_AGENT, str(error)) from None
         if getattr(module, "NOMA_STAMP", 0) != stamp:
             raise _RefusedError(wire.NO_AGENT, "another agent has that name")
-        self._names = module.__dict__
+        self._module = module
 
     def _source(self) -> None:
-        self._names = {"__name__": "agent", "const": const}
-        exec(self._take_held().decode(), self._names)
+        names = {"__name__": "agent", "const": const}
+        exec(self._take_held().decode(), names)
+        self._module = type("agent", (), names)
 
     def _take_settings(self) -> "Row":
         held = self._take_held()
         return array("i", unpack("<" + str(len(held) // 4) + "i", held))
 
-    def _add(self, device: _Device) -> None:
-        self._devices.append(device)
-        if len(self._devices) * device.digits > wire.MAX_PAYLOAD:
-            self._devices.pop()
+    def _add(self, device: _Carried) -> None:
+        down = self._frame_digits + 1 + device.queue_digits
+        if max(down, (len(self._devices) + 1) * device.digits) > wire.MAX_PAYLOAD:
             raise _RefusedError(wire.BAD_REQUEST, "too many devices")
+        self._devices.append(device)
+        self._frame_digits = down
         if chip.free_bytes() < _SPARE_BYTES:
             raise MemoryError
         self._encoder.put(len(device.state), 4)
 
     def _device(self) -> None:
         settings = self._take_settings()
-        words = self._names["state_words"](settings)
-        self._add(_Device(self._names, settings, words, action_count(settings) - 1))
+        self._add(_Carried(self._module, settings, action_count(settings) - 1))
 
     def _packets(self) -> None:
         from noma_firmware import granted
 
         settings = self._take_settings()
-        self._add(_Device(granted.__dict__, settings, granted.WORDS, settings[1]))
+        self._add(_Carried(granted, settings, settings[1]))
 
     def _row(self) -> "Row":
-        return self._devices[self.request.take(1)].state
+        device = self._devices[self.request.take(1)]
+        device.catch_up()
+        return device.state
 
     def _zero(self) -> None:
-        state = self._row()
-        for word in range(len(state)):
-            state[word] = 0
+        self._devices[self.request.take(1)].zero()
 
     def _write(self) -> None:
         state = self._row()

@@ -21,6 +21,10 @@ GRANT = const(2)
 ACKS = const(3)
 
 
+def state_words(settings: "Row") -> int:
+    return WORDS
+
+
 def learn(state: "Row", settings: "Row", ack: int) -> None:
     state[ACKS] = (state[ACKS] + ack) & MOST_ACKS
 

@@ -21,6 +21,7 @@ SLOTS = const(0)
 LEVELS = const(1)
 IDLE = const(0)
 MAX_ACTION = const(1000000)
+MOST_FRAMES_AT_ONCE = const(1 << 24)  # A longer silence takes several calls of `elapse`.
 
 
 def action_count(settings: "Row") -> int:

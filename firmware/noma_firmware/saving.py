@@ -13,26 +13,26 @@ from noma_firmware.compat import const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from noma_firmware.agent import Agent
+    from noma_firmware.device import Device
 
 _HEADER = const(12)
 _NO_SUCH_FILE = const(2)
 
 
-def _kind(agent: "Agent") -> int:
+def _kind(agent: "Device") -> int:
     return int(crc32(agent.settings, crc32(agent.module.__name__.split(".")[-1].encode())))
 
 
-def _header(agent: "Agent") -> bytes:
+def _header(agent: "Device") -> bytes:
     about = pack("<II", _kind(agent), crc32(chip.unique_id()))
     return pack("<I", crc32(agent.state, crc32(about))) + about
 
 
-def snapshot(agent: "Agent") -> bytes:
+def snapshot(agent: "Device") -> bytes:
     return _header(agent) + bytes(agent.state)
 
 
-def restore(agent: "Agent", data: bytes) -> bool:
+def restore(agent: "Device", data: bytes) -> bool:
     word = "<" + getattr(agent.module, "ROW_TYPE", "i")
     size = calcsize(word)
     if len(data) != _HEADER + size * len(agent.state):
@@ -46,7 +46,7 @@ def restore(agent: "Agent", data: bytes) -> bool:
     return True
 
 
-def save(agent: "Agent", path: str) -> None:
+def save(agent: "Device", path: str) -> None:
     with open(path + ".new", "wb") as file:
         file.write(_header(agent))
         file.write(agent.state)
@@ -54,7 +54,7 @@ def save(agent: "Agent", path: str) -> None:
     getattr(os, "replace", os.rename)(path + ".new", path)
 
 
-def load(agent: "Agent", path: str) -> bool:
+def load(agent: "Device", path: str) -> bool:
     for name in (path, path + ".new"):
         try:
             with open(name, "rb") as file:

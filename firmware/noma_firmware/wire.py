@@ -46,6 +46,9 @@ NO_ACK = const(1)
 ACK = const(2)
 WAIT = const(4)
 CHOOSE = const(8)
+DEPARTED = const(16)
+ARRIVED = const(32)
+QUEUE_DIGITS = const(3)  # Its queue's length follows, if its agent has `queue_changed`.
 
 # A user's field in a GRANT has the last frame's ACK in this bit, and its grant below.
 GRANT_ACK_BIT = const(23)

@@ -1,6 +1,7 @@
 """Placement, path loss and fading. Gains are over the noise power, before the power level.
 
-The functions that take `frame` first are stages over a batch of devices.
+The functions that take `frame` first are stages. Their arrays have an entry for each device that is
+awake, but those that are indexed through `who` have an item for every device.
 """
 
 import math
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from noma_host import draws
-from noma_host.arrays import Flags, Floats, Indices, Keys
+from noma_host.arrays import Counts, Flags, Floats, Indices, Ints, Keys, Span, entries
 
 _QUANTILE_BITS = 12
+_FORGOTTEN = 2.0**-60
 
 
 def from_db(decibels: Any) -> Any:
@@ -36,25 +38,96 @@ def shadowing(key: Any, sigma_db: float) -> Any:
     return from_db(sigma_db * math.sqrt(2.0) * draws.complex_gaussian(key, 0, draws.SHADOW)[0])
 
 
-def no_fading(frame: int, mean_gains: Floats, gains: Floats) -> None:
-    for i in range(len(gains)):
-        gains[i] = mean_gains[i]
+def no_fading(frame: int, span: Span, mean_gains: Floats, gains: Floats) -> None:
+    for e in entries(span):
+        gains[e] = mean_gains[e]
 
 
-def rayleigh_fading(frame: int, keys: Keys, mean_gains: Floats, gains: Floats) -> None:
-    for i in range(len(gains)):
-        gains[i] = mean_gains[i] * draws.exponential(keys[i], frame, draws.FADE)
+def rayleigh_fading(frame: int, span: Span, keys: Keys, mean_gains: Floats, gains: Floats) -> None:
+    for e in entries(span):
+        gains[e] = mean_gains[e] * draws.exponential(keys[e], frame, draws.FADE)
 
 
-def start_scatter(frame: int, keys: Keys, changed: Indices, scatter: Floats) -> None:
+def rayleigh_fading_of_senders(
+    frame: int,
+    span: Span,
+    sent: Ints,
+    senders: Indices,
+    keys: Keys,
+    mean_gains: Floats,
+    packed_keys: Keys,
+    fades: Floats,
+    gains: Floats,
+) -> None:
+    """Where few send, pack their keys together, so that only their fades are drawn on vectors."""
+    if 2 * sent[0] > span[0]:
+        rayleigh_fading(frame, span, keys, mean_gains, gains)
+        return
+    for s in range(sent[0]):
+        packed_keys[s] = keys[senders[s]]
+    for s in range(sent[0]):
+        fades[s] = draws.exponential(packed_keys[s], frame, draws.FADE)
+    for s in range(sent[0]):
+        gains[senders[s]] = mean_gains[senders[s]] * fades[s]
+
+
+def start_scatter(
+    frame: int, changes: Ints, changed: Indices, keys: Keys, scatter: Floats, scattered: Counts
+) -> None:
     """Give each newcomer's scattered path its stationary distribution."""
-    for entry in range(changed[0]):
-        i = changed[1 + entry]
+    for change in range(changes[0]):
+        i = changed[change]
         scatter[0, i], scatter[1, i] = draws.complex_gaussian(keys[i], 0, draws.FIRST_FADE)
+        scattered[i] = frame
+
+
+def _renewed(
+    real: float, imaginary: float, key: Any, frame: int, correlation: float
+) -> tuple[float, float]:
+    """Return a scattered path one frame later: it is a Gauss-Markov process."""
+    renewal = math.sqrt(1 - correlation * correlation)
+    new_real, new_imaginary = draws.complex_gaussian(key, frame, draws.FADE)
+    return (
+        correlation * real + renewal * new_real,
+        correlation * imaginary + renewal * new_imaginary,
+    )
+
+
+def scatter_memory(correlation: float) -> int:
+    """Return the frames after which a scattered path owes its past less than a float shows."""
+    return math.ceil(math.log(_FORGOTTEN, correlation)) if 0 < correlation < 1 else 0
+
+
+def recall_scatter(
+    frame: int,
+    span: Span,
+    who: Indices,
+    keys: Keys,
+    kept: Floats,
+    scattered: Counts,
+    correlation: float,
+    memory: int,
+    scatter: Floats,
+) -> None:
+    """Bring the paths of those who slept up to this frame. `scattered` is where each stopped."""
+    for e in entries(span):
+        real, imaginary = kept[0, who[e]], kept[1, who[e]]
+        for past in range(max(scattered[who[e]], frame - memory), frame):
+            real, imaginary = _renewed(real, imaginary, keys[e], past, correlation)
+        scatter[0, e], scatter[1, e] = real, imaginary
+
+
+def keep_scatter(
+    frame: int, span: Span, who: Indices, scatter: Floats, kept: Floats, scattered: Counts
+) -> None:
+    for e in entries(span):
+        kept[0, who[e]], kept[1, who[e]] = scatter[0, e], scatter[1, e]
+        scattered[who[e]] = frame + 1
 
 
 def rician_fading(
     frame: int,
+    span: Span,
     keys: Keys,
     mean_gains: Floats,
     scatter: Floats,
@@ -62,18 +135,14 @@ def rician_fading(
     correlation: float,
     gains: Floats,
 ) -> None:
-    """A line of sight, plus a scattered path that is a Gauss-Markov process. K = 0 is Rayleigh."""
-    direct = math.sqrt(k_factor)
-    renewal = math.sqrt(1 - correlation * correlation)
-    scale = 1 / (k_factor + 1)
-    for i in range(len(gains)):
-        new_real, new_imaginary = draws.complex_gaussian(keys[i], frame, draws.FADE)
-        real = correlation * scatter[0, i] + renewal * new_real
-        imaginary = correlation * scatter[1, i] + renewal * new_imaginary
-        scatter[0, i] = real
-        scatter[1, i] = imaginary
+    """A line of sight, plus a scattered path. K = 0 is Rayleigh."""
+    direct, scale = math.sqrt(k_factor), 1 / (k_factor + 1)
+    for e in entries(span):
+        real, imaginary = _renewed(scatter[0, e], scatter[1, e], keys[e], frame, correlation)
+        scatter[0, e] = real
+        scatter[1, e] = imaginary
         real += direct
-        gains[i] = mean_gains[i] * scale * (real * real + imaginary * imaginary)
+        gains[e] = mean_gains[e] * scale * (real * real + imaginary * imaginary)
 
 
 def log_normal_quantiles(sigma_db: float) -> Floats:
@@ -85,34 +154,66 @@ def log_normal_quantiles(sigma_db: float) -> Floats:
 
 
 def spread_over_slots(
-    frame: int, keys: Keys, actions: Indices, slot_of: Indices, factors: Floats, gains: Floats
+    frame: int,
+    span: Span,
+    keys: Keys,
+    actions: Indices,
+    slot_of: Indices,
+    factors: Floats,
+    gains: Floats,
 ) -> None:
     """Apply the fixed random factor that each device has in the slot that it chose."""
-    for i in range(len(gains)):
-        word = draws.bits(keys[i], slot_of[actions[i]], draws.SLOT_GAIN)
-        gains[i] *= factors[word >> np.uint64(64 - _QUANTILE_BITS)]
+    for e in entries(span):
+        word = draws.bits(keys[e], slot_of[actions[e]], draws.SLOT_GAIN)
+        gains[e] *= factors[word >> np.uint64(64 - _QUANTILE_BITS)]
 
 
 def measured_slot_gains(
-    frame: int, actions: Indices, slot_of: Indices, factors: Floats, gains: Floats
+    frame: int,
+    span: Span,
+    who: Indices,
+    first: int,
+    runs: int,
+    actions: Indices,
+    slot_of: Indices,
+    factors: Floats,
+    gains: Floats,
 ) -> None:
-    """Apply factors[device, slot]. `actions` and `gains` are [device, run]."""
-    for device in range(gains.shape[0]):
-        for run in range(gains.shape[1]):
-            gains[device, run] *= factors[device, slot_of[actions[device, run]]]
+    """Apply factors[device, slot], where device 0 has the index `first`."""
+    for e in entries(span):
+        gains[e] *= factors[(who[e] - first) // runs, slot_of[actions[e]]]
 
 
-def quieten(frame: int, noise: Floats) -> None:
-    """Set the noise [slot, run] back to 1, before the jammers add to it."""
-    for slot in range(noise.shape[0]):
-        for run in range(noise.shape[1]):
-            noise[slot, run] = 1.0
+def invert(
+    frame: int,
+    span: Span,
+    actions: Indices,
+    gains: Floats,
+    power_of: Floats,
+    limit: float,
+    sending: Indices,
+    transmit: Floats,
+) -> None:
+    """Send with the power that arrives as the level, or stay silent if that is above the limit."""
+    for e in entries(span):
+        needed = power_of[actions[e]] / gains[e]
+        sending[e] = actions[e] if needed <= limit else 0
+        transmit[e] = needed if needed <= limit else 0.0
+
+
+def quieten(frame: int, used: Ints, noise: Floats) -> None:
+    """Set the noise of the slots in use back to 1, before the jammers add to it."""
+    for column in range(used[0]):
+        noise[column] = 1.0
 
 
 def jam(
     frame: int,
-    run_keys: Keys,
+    used: Ints,
     slots: Indices,
+    runs: Indices,
+    run_keys: Keys,
+    jammed: Flags,
     power: float,
     duty: float,
     start: int,
@@ -121,12 +222,12 @@ def jam(
 ) -> None:
     """In a share `duty` of frames start..stop-1, add a jammer's power to the noise of its slots."""
     if start <= frame < stop:
-        for run in range(len(run_keys)):
-            if draws.uniform(run_keys[run], frame, draws.JAMMER) < duty:
-                for entry in range(len(slots)):
-                    noise[slots[entry], run] += power
+        for column in range(used[0]):
+            if jammed[slots[column]]:
+                is_on = draws.uniform(run_keys[runs[column]], frame, draws.JAMMER) < duty
+                noise[column] += power * is_on
 
 
-def lose_acks(frame: int, keys: Keys, decoded: Flags, loss: float, acks: Flags) -> None:
-    for i in range(len(acks)):
-        acks[i] = decoded[i] & (draws.uniform(keys[i], frame, draws.ACK_LOSS) >= loss)
+def lose_acks(frame: int, span: Span, keys: Keys, decoded: Flags, loss: float, acks: Flags) -> None:
+    for e in entries(span):
+        acks[e] = decoded[e] & (draws.uniform(keys[e], frame, draws.ACK_LOSS) >= loss)

@@ -35,6 +35,11 @@ START = 20
 EXPLORE = 21
 ACTION = 22
 DECODE = 23
+JITTER = 24
+CHURN_KIND = 25
+
+NEVER = 2**31 - 1
+"""A frame that is past the end of any run."""
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -77,6 +82,16 @@ def exponential(key: Any, frame: int, purpose: int) -> Any:
     t = s * s
     series = 2 + t * (2 / 3 + t * (2 / 5 + t * (2 / 7 + t * (2 / 9 + t * (2 / 11)))))
     return -(exponent * LN_2 + s * series)
+
+
+def gap_scale(chance: float) -> float:
+    """Return what `first_success` takes for a chance in each frame."""
+    return math.inf if chance <= 0 else 0.0 if chance >= 1 else -1 / math.log1p(-chance)
+
+
+def first_success(key: Any, frame: int, purpose: int, scale: float) -> int:
+    """Return the first frame, from this one on, in which a trial of a fixed chance succeeds."""
+    return int(min(frame + np.floor(scale * exponential(key, frame, purpose)), NEVER))
 
 
 def complex_gaussian(key: Any, frame: int, purpose: int) -> tuple[float, float]:

@@ -1,8 +1,6 @@
-"""What can become of a transmission.
+"""What can become of a transmission. A failed one has one cause, which its rule in `sic` gives."""
 
-A failed one has one cause, the first that applies: it shared its level (collision); a higher
-level had stopped the receiver (blocked); its own SINR was too low (too weak).
-"""
+RECEIVERS = ("levels", "strongest-first")
 
 OUTCOMES = ("decoded", "collision", "too_weak", "blocked")
 DECODED, COLLISION, TOO_WEAK, BLOCKED = range(4)

@@ -20,7 +20,8 @@ def test_the_closed_form_for_mixed_strategies_agrees_with_the_emulator(levels):
     chosen = np.hstack([random.choice(actions, (frames, runs), p=row) for row in strategies])
     for frame in range(frames):
         batch.open()
-        batch.population.mean_gains[:], batch.actions[:] = np.repeat(gains, runs), chosen[frame]
+        batch.population.mean_gains[:] = np.repeat(gains, runs)
+        batch.act(chosen[frame])
         batch.close()
     expected = (strategies * success_probabilities(strategies, gains, scenario.powers)).sum(axis=1)
     measured = batch.timeline.delivered.reshape(5, runs).mean(axis=1) / frames

@@ -28,10 +28,13 @@ def test_the_fleets_actions_meet_the_same_channel_in_it(settings):
     batch = Batch(load_scenario(frames=100, seed=9, **settings))
     seen, _ = env.reset(seed=9)
     while env.agents:
-        batch.advance(batch.frame + 1)
-        assert [each[2] for each in seen.values()] == (batch.status == 2).tolist()
-        seen, rewards, *_ = env.step(dict(zip(env.agents, batch.actions, strict=True)))
-        assert list(rewards.values()) == (1.5 * batch.acks - 0.5 * np.sign(batch.actions)).tolist()
+        batch.open()
+        assert [each[2] for each in seen.values()] == (batch.lengths() > 0).tolist()
+        batch.choose()
+        batch.close()
+        actions, acks = map(batch.awake.by_index, (batch.awake.actions, batch.radio.acks))
+        seen, rewards, *_ = env.step(dict(zip(env.agents, actions, strict=True)))
+        assert list(rewards.values()) == (1.5 * acks - 0.5 * np.sign(actions)).tolist()
     assert env.result().summary() == collect(batch).summary()
 
 

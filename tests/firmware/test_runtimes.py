@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noma_emulator.agents.diagnosis import strict_step
 from noma_emulator.agents.file import built_in_names, find_agent
-from noma_emulator.agents.strict import StrictRow, strict_module
+from noma_emulator.agents.playing import Player, Turn
+from noma_emulator.agents.strict import strict_module
 from noma_emulator.check import replay
 from noma_emulator.check.verdict import check_agent
 
@@ -23,13 +23,17 @@ def cases(draw, agent):
         for name, scale, default, low, high in agent.declared.values()
     }
     row = agent.settings_row(slots, levels, values)
-    state = StrictRow("state", [draw(WORD), draw(WORD)] + [0] * (agent.state_words(row) - 2))
-    strict_step(agent, strict_module(agent), "reset", state, row)
-    spells = draw(
-        st.lists(st.tuples(st.integers(0, 2), st.integers(1, 30)), min_size=5, max_size=25)
-    )
-    outcomes = [outcome for outcome, length in spells for _ in range(length)]
-    return replay.Case(slots, levels, values, state.words, outcomes)
+    player = Player(agent, strict_module(agent), row)
+    player.state.words[:2] = draw(WORD), draw(WORD)
+    start, dice, turns = list(player.state.words), draw(st.randoms(use_true_random=True)), []
+    spell = st.tuples(st.integers(0, 2), st.integers(1, 30))
+    for outcome, length in draw(st.lists(spell, min_size=5, max_size=25)):
+        for _ in range(length):
+            turn = player.draw_turn(outcome, dice, (0, 3, 6000))
+            turns.append(turn._replace(silence=min(turn.silence, 1_000_000)))
+            player.live(turns[-1])
+    case = replay.Case(slots, levels, values, start, turns)
+    return replay.saturated(case) if draw(st.booleans()) else case
 
 
 @pytest.mark.parametrize("name", built_in_names())
@@ -55,7 +59,8 @@ def test_the_runtimes_agree_as_all_of_ucbs_counters_reach_their_limits(short_by,
     agent = find_agent("ucb")
     tables = [-16 * 2**24] * 6 + [20 * 2**24] * 7 + [16] * 13 + [2**20 - short_by] * 13
     row = [5, 7, 0, 2**29 - short_by, 6490, 0, *tables]
-    case = replay.Case(4, 3, {"gamma": 0.95, "mu": 16, "alpha": 1}, row, [0, 1, 0, 0] * 100)
+    turns = [*map(Turn, [0, 1, 0, 0] * 100)]
+    case = replay.Case(4, 3, {"gamma": 0.95, "mu": 16, "alpha": 1}, row, turns)
     for each in (case, replace(case, values={})):
         expected = replay.on_cpython(agent, each)
         assert replay.on_fleet(agent, each) == expected

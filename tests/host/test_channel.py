@@ -11,10 +11,10 @@ from noma_host import draws
 
 def fades(frames, devices=4000, **settings):
     """Each frame's gain over its mean, as [frame, device], and the batch."""
-    batch, rows = Batch(load_scenario(agent="aloha", devices=devices, **settings)), []
+    batch, rows = Batch(load_scenario(agent="aloha", p=1, devices=devices, **settings)), []
     for frame in range(frames):
         batch.advance(frame + 1)
-        rows.append(batch.gains / batch.population.mean_gains)
+        rows.append(batch.radio.gains / batch.population.mean_gains)
     return np.array(rows), batch
 
 
@@ -77,7 +77,7 @@ def test_each_device_keeps_its_own_log_normal_gain_in_each_slot():
     batch, seen = Batch(scenario), {}
     for frame in range(40):
         batch.advance(frame + 1)
-        factors = batch.gains / batch.population.mean_gains
-        for device, (action, factor) in enumerate(zip(batch.actions, factors, strict=True)):
+        factors = batch.radio.gains / batch.population.mean_gains
+        for device, (action, factor) in enumerate(zip(batch.awake.actions, factors, strict=True)):
             assert seen.setdefault((device, (action - 1) // 3), factor) == factor
     assert stats.kstest(10 * np.log10(list(seen.values())), stats.norm(0, 6).cdf).pvalue > 0.001

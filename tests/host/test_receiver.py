@@ -6,7 +6,12 @@ from hypothesis import strategies as st
 from noma_host.errors import InputError
 from noma_host.jit.stages import Program
 from noma_host.receiver import Receiver, decode
-from tests.support.float_model import POWERS, chance_of_decoding, meets_both_conditions
+from tests.support.float_model import (
+    POWERS,
+    chance_of_decoding,
+    meets_both_conditions,
+    passes_strongest_first,
+)
 
 
 @given(st.data(), st.integers(1, 3), st.integers(1, 5), st.floats(-10, 10))
@@ -48,11 +53,47 @@ def test_under_rayleigh_fading_it_agrees_with_the_closed_form(mean_gains):
     gains = np.random.default_rng(0).exponential(size=(len(levels), runs))
     gains *= np.array(list(mean_gains.values()))[:, None]
     actions = np.repeat(np.array(levels, np.uint32) + 1, runs)
-    receiver = Receiver(actions, gains.ravel(), 1, POWERS, -3.0, runs=runs)
-    Program(receiver.stages).run(0, 1)
+    receiver = Receiver(
+        span=np.array([len(actions), 0]),
+        actions=actions,
+        gains=gains.ravel(),
+        run_of=np.tile(np.arange(runs, dtype=np.uint32), len(levels)),
+        account_of=np.zeros_like(actions),
+        **{"slots": 1, "runs": runs, "accounts": 1, "sparse": False},
+        **{"powers": POWERS, "threshold_db": -3, "residue": 0, "rule": "levels"},
+    )
+    Program([receiver.listing, *receiver.decoding]).run(0, 1)
     means = {level: POWERS[level] * gain for level, gain in mean_gains.items()}
     expected = [chance_of_decoding(level, means) for level in levels]
     assert receiver.decoded.reshape(-1, runs).mean(axis=1) == pytest.approx(expected, abs=0.004)
+
+
+@given(st.data(), st.integers(1, 12), st.floats(-15, 10), st.sampled_from([0, 0.03]))
+def test_strongest_first_decodes_by_falling_power_until_one_fails(data, slots, db, residue):
+    device = st.tuples(st.integers(0, slots * 3), st.floats(-2, 9).map(lambda x: 10**x))
+    actions, gains = zip(*data.draw(st.lists(device, min_size=1, max_size=30)), strict=True)
+    choices = [divmod(action - 1, 3) if action else None for action in actions]
+    expected = [
+        bool(choice) and passes_strongest_first(n, choices, gains, POWERS, 10 ** (db / 10), residue)
+        for n, choice in enumerate(choices)
+    ]
+    found = decode(actions, gains, slots, POWERS, db, residue, "strongest-first")
+    # Of two equal packets, either may be taken first.
+    assert sorted(
+        zip(actions, gains, (each == "decoded" for each in found), strict=True)
+    ) == sorted(zip(actions, gains, expected, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("actions", "gains", "outcomes"),
+    [
+        ([3, 3, 1], [1e9, 10, 0.1], ["decoded", "decoded", "too_weak"]),
+        ([3, 3, 3, 3], [10, 11, 12, 13], ["blocked", "blocked", "blocked", "collision"]),
+        ([1, 3], [100, 0.5], ["decoded", "too_weak"]),
+    ],
+)
+def test_under_strongest_first_each_failure_has_one_cause(actions, gains, outcomes):
+    assert decode(actions, gains, receiver="strongest-first") == outcomes
 
 
 def test_an_action_outside_the_cell_is_refused():

@@ -20,6 +20,20 @@ def meets_both_conditions(n, choices, gains, powers=POWERS, threshold=THRESHOLD)
     return True
 
 
+def passes_strongest_first(n, choices, gains, powers=POWERS, threshold=THRESHOLD, residue=0):
+    """Whether device n, and each stronger one in its slot, is decoded over all weaker ones."""
+    ranked = sorted(
+        (powers[choice[1]] * gain, other)
+        for other, (choice, gain) in enumerate(zip(choices, gains, strict=True))
+        if choice and choice[0] == choices[n][0]
+    )
+    signals = [signal for signal, _ in ranked]
+    return all(
+        signals[k] >= threshold * (1 + sum(signals[:k]) + residue * sum(signals[k + 1 :]))
+        for k in range([other for _, other in ranked].index(n), len(ranked))
+    )
+
+
 def chance_of_decoding(level, means, threshold=THRESHOLD):
     """One packet on each level of `means`, which maps a level to its mean received power."""
     c, p = 0.0, 1.0

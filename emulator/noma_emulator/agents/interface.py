@@ -11,7 +11,17 @@ from typing import Any
 from noma_emulator.agents.source import Source
 from noma_host.errors import InputError
 
-FUNCTIONS = {"state_words": 1, "reset": 2, "choose": 2, "learn": 3, "wait": 2}
+FUNCTIONS = {
+    "state_words": "settings",
+    "reset": "state, settings",
+    "choose": "state, settings",
+    "learn": "state, settings, ack",
+    "wait": "state, settings",
+    "elapse": "state, settings, frames",
+    "may_sleep": "state, settings",
+    "queue_changed": "state, settings, packets",
+}
+_OPTIONAL = ("wait", "elapse", "may_sleep", "queue_changed")
 STEPS = tuple(name for name in FUNCTIONS if name != "state_words")
 
 LIMIT = "_noma_limit"
@@ -43,12 +53,19 @@ def _parameters(code: CodeType) -> int:
 
 
 def check_interface(name: str, module: ModuleType) -> None:
-    for function, count in FUNCTIONS.items():
+    for function, arguments in FUNCTIONS.items():
         found = getattr(module, function, None)
+        count = 1 + arguments.count(",")
         fits = isinstance(found, FunctionType) and _parameters(found.__code__) == count
-        if not fits and (found is not None or function != "wait"):
-            arguments = ", ".join(("state", "settings", "ack")[count == 1 : max(count, 2)])
+        if not fits and (found is not None or function not in _OPTIONAL):
             raise InputError(f"{name}: it must define the function {function}({arguments})")
+    clocks = sum(hasattr(module, function) for function in ("wait", "elapse"))
+    if clocks > 1:
+        raise InputError(f"{name}: it defines both wait and elapse. Keep one: elapse is quicker.")
+    if hasattr(module, "may_sleep") and not clocks:
+        raise InputError(
+            f"{name}: it defines may_sleep, so it needs elapse, or it would never wake"
+        )
     if getattr(module, "ROW_TYPE", "i") not in ("i", "d"):
         raise InputError(f'{name}: ROW_TYPE must be "i" for integers or "d" for floats')
     declared = getattr(module, "SETTINGS", ())

@@ -25,6 +25,7 @@ class StrictRow:
 
     def __init__(self, name: str, words: Iterable[Any], row_type: str = "i") -> None:
         self.name, self.words, self.row_type = name, list(words), row_type
+        self.is_only_read = False
         self.spoilt_by: list[tuple[FrameType, int]] = []
         """The calls that were running when the generator last went wrong, innermost first."""
 
@@ -46,6 +47,8 @@ class StrictRow:
     def __setitem__(self, index: Any, value: Any) -> None:
         if self.name == "settings":
             raise RuleError("settings are shared by all devices, and must not be written")
+        if self.is_only_read:
+            raise RuleError("may_sleep must only read the state. Change it in learn or in elapse.")
         if self.row_type == "d":
             value = float(value)
         elif not isinstance(value, int):
@@ -81,6 +84,13 @@ def check_action(action: Any, settings: Sequence[int]) -> int:
             f"choose returned {action!r}, but actions are the integers 0 to {count - 1}"
         )
     return int(action)
+
+
+def check_sleep(frames: Any, settings: Sequence[int]) -> int:
+    """Return what `may_sleep` returned, if it is a number of frames."""
+    if not isinstance(frames, int) or frames < 0 or frames not in SMALL_INTS:
+        raise RuleError(f"may_sleep returned {frames!r}, but must give an integer from 0 to 2^30-1")
+    return int(frames)
 
 
 def _small(value: Any) -> Any:

@@ -25,7 +25,8 @@ from noma_emulator.config.defaults import (
     spelled_out,
     written,
 )
-from noma_emulator.config.keys import needing
+from noma_emulator.config.durations import in_frames
+from noma_emulator.config.keys import Yields, marked, needing
 from noma_emulator.config.settings import Table, normal_key, normalised, validated
 from noma_emulator.shell.inputs import Inputs
 from noma_emulator.shell.request import Source, request_of
@@ -43,6 +44,7 @@ SCHEDULED_KEYS = {
 """Keys that show a scenario to be of the scheduled system."""
 _GROUP_KEYS = set(Group.model_fields) - {"settings"}
 _RESERVED = {*_GROUP_KEYS, *NOT_INHERITED, *SCHEDULED_KEYS, *command.NUMBER_KEYS, DEFAULTS}
+_RESERVED -= marked(Yields, Cell, Group).keys()
 
 
 def load_scenario(source: Source = None, /, **overrides: Any) -> Scenario:
@@ -52,8 +54,9 @@ def load_scenario(source: Source = None, /, **overrides: Any) -> Scenario:
 
 def _group(table: Table, cell: Cell, where: str) -> Group:
     """Return a group made of those settings in the table that mean something to it."""
-    fields = {key: value for key, value in table.items() if key in _GROUP_KEYS}
     agent = table["agent"]
+    own = _GROUP_KEYS - agent.declared.keys()
+    fields = in_frames({k: v for k, v in table.items() if k in own}, Group, cell.frame_ms, where)
     for name in sorted(_RESERVED.intersection(agent.declared)):
         raise InputError(f"{agent.name}: {name} is a scenario's key. Rename that setting.")
     fields["settings"] = agent.resolve(table)
@@ -100,12 +103,12 @@ def _displaced(file: Table, flags: Table, inputs: Inputs) -> set[str]:
     return keys - changed
 
 
-def _events(parts: list[Table], groups: list[Group]) -> list[Event]:
+def _events(parts: list[Table], groups: list[Group], frame_ms: float | None) -> list[Event]:
     named = {normal_key(group.name): group for group in groups}
     events = []
     for number, part in enumerate(parts, 1):
         where = f"event {number}: "
-        event = validated(Event, part, where)
+        event = validated(Event, in_frames(part, Event, frame_ms, where), where)
         group = named.get(normal_key(event.group)) if event.group else groups[0]
         if group is None:
             raise InputError(f"{where}{unknown('group', str(event.group), named)}")
@@ -145,11 +148,22 @@ def _refuse_namesakes(groups: list[Group]) -> None:
                 )
 
 
+def _agents_keys(table: Table) -> set[str]:
+    """Return the names of the agents' settings that may be those of keys too."""
+    agents = {(table | part)["agent"] for part in table["group"] or [table]}
+    return {name for agent in agents for name in agent.declared} - _RESERVED
+
+
+def _jammer(part: Table, frame_ms: float | None, where: str) -> Jammer:
+    return validated(Jammer, in_frames(part, Jammer, frame_ms, where), where)
+
+
 def _groups(table: Table, cell: Cell, spare: set[str], displaced: set[str]) -> list[Group]:
     if not table["group"]:
         return [_group(table, cell, "")]
     top = written(table)
-    shared = {key: value for key, value in top.items() if key not in NOT_INHERITED}
+    kept_back = NOT_INHERITED - _agents_keys(table)
+    shared = {key: value for key, value in top.items() if key not in kept_back}
     misplaced = "is for the whole cell: move it above the first [[group]]"
     groups = []
     for number, part in enumerate(table["group"], 1):
@@ -187,12 +201,14 @@ def resolve(
     displaced = _displaced(file, flags, inputs)
     spare = {*spare, *(displaced if is_saved(file) else ())}
 
-    cell = cell_of(table)
+    hidden = _agents_keys(table)
+    cell = cell_of({key: value for key, value in table.items() if key not in hidden})
     groups = _groups(table, cell, spare, displaced)
     jammers = [
-        validated(Jammer, part, f"jammer {n}: ") for n, part in enumerate(table["jammer"], 1)
+        _jammer(part, cell.frame_ms, f"jammer {n}: ") for n, part in enumerate(table["jammer"], 1)
     ]
-    rest = {"groups": groups, "events": _events(table["event"], groups), "jammers": jammers}
+    events = _events(table["event"], groups, cell.frame_ms)
+    rest = {"groups": groups, "events": events, "jammers": jammers}
     scenario = validated(Scenario, dict(cell) | rest)
     reasons = scenario.unused_keys()
     used = (Cell.model_fields.keys() - reasons).union(PARTS, *map(_used_keys, groups))

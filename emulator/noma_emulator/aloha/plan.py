@@ -4,10 +4,12 @@ from itertools import pairwise
 
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.jobs.limits import Plan, jobs_that_fit
-from noma_emulator.results.measures import WINDOWS
+from noma_emulator.results.measures import WINDOWS, delay_bin
 
 _CACHE_BYTES = 768 << 10
 _BYTES_FOR_A_DEVICE = 160
+_BYTES_FOR_A_QUEUE = 140
+_BYTES_FOR_A_RESULT = 52
 
 
 def _table_bytes(scenario: Scenario, agents: bool) -> int:
@@ -19,8 +21,8 @@ def _table_bytes(scenario: Scenario, agents: bool) -> int:
             agent.settings_row(scenario.slots, scenario.levels, group.settings)
         )
         row = agents * words * (8 if agent.row_type == "d" else 4)
-        queue = 0 if group.traffic == "saturated" else 4 * group.queue + 60
-        joining = sum(e.join for e in scenario.events if e.group in (None, group.name))
+        queue = 0 if group.traffic == "saturated" else 4 * group.queue + _BYTES_FOR_A_QUEUE
+        joining = sum(e.join for e in scenario.joins if e.group in (None, group.name))
         total += (group.devices + joining) * (row + queue)
     return total
 
@@ -29,9 +31,16 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     """Return the batches of a scenario. With `agents` false, it keeps no state rows."""
     tables = _table_bytes(scenario, agents)
     one_run = tables + scenario.places * _BYTES_FOR_A_DEVICE + 50 * scenario.slots * scenario.levels
+    queued = any(group.traffic != "saturated" for group in scenario.groups)
+    bins = delay_bin(scenario.frames) * (len(scenario.groups) + len(scenario.joins)) * queued
+    one_run += 8 * bins
     # Each run's result is held twice while the batches' results are joined.
     marks = WINDOWS + min(scenario.frames // 50, 600 * len(scenario.events + scenario.jammers * 2))
-    results = 2 * scenario.runs * (40 * scenario.places + 16 * marks * len(scenario.groups))
+    results = (
+        2
+        * scenario.runs
+        * (_BYTES_FOR_A_RESULT * scenario.places + 16 * marks * len(scenario.groups))
+    )
 
     # As many runs as stay in a core's cache, in whole vectors, and the same work for each core.
     size = max(1, _CACHE_BYTES // one_run)
@@ -39,6 +48,7 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     count = min(scenario.runs, -(-scenario.runs // (size * jobs)) * jobs)
     edges = [scenario.runs * part // count for part in range(count + 1)]
     batch = one_run * -(-scenario.runs // count)
+    results += 24 * bins * count
 
     mostly = "agents' tables and queues" if 2 * tables > results + batch else "devices and runs"
     advice = (

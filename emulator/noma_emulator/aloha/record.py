@@ -5,7 +5,7 @@ from noma_emulator.results.record import Record, mean_curve
 
 
 def record(result: Result) -> Record:
-    summary = result.summary()
+    summary = result.summary(per_device=False)
     names = ("throughput", "users_per_slot", "jain", "starved", "non_colliding")
     figures = {f"lost_{cause}": share for cause, share in summary["losses"].items()}
     pooled = ("energy_per_packet_uj", "delivery_ratio", "age_of_information_frames")

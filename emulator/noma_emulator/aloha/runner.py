@@ -19,8 +19,10 @@ def simulate(scenario: Scenario, runs: range, trace: IO[str] | None, tick: Tick)
     size = scenario.places * len(runs)
     for start, stop in slices(0, scenario.frames, _FIRST_STEPS // (size * scenario.slots)):
         while tracer and batch.frame < stop:
-            batch.advance(batch.frame + 1)
-            tracer.record(batch)
+            frame = batch.frame
+            batch.play(stop)
+            tracer.record(frame, batch.sends())
         batch.advance(stop)
         tick(size * (stop - start))
+    batch.retire()
     return collect(batch)

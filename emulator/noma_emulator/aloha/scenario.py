@@ -9,7 +9,8 @@ from pydantic import Field, InstanceOf, model_validator
 
 from noma_emulator.agents.file import AgentFile, find_agent
 from noma_emulator.config.defaults import written
-from noma_emulator.config.keys import Follows, Needs, ReadBy, marked, unmet_needs
+from noma_emulator.config.durations import InFrames, PerFrame, in_frames
+from noma_emulator.config.keys import Follows, Needs, ReadBy, Yields, marked, unmet_needs
 from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import (
     ANY_CASE,
@@ -26,7 +27,7 @@ from noma_emulator.config.settings import (
 from noma_emulator.config.survey import Survey, read_survey
 from noma_firmware.rows import MAX_ACTION
 from noma_host.errors import TooLargeError
-from noma_host.levels import default_powers
+from noma_host.levels import default_powers, received_powers
 
 DEFAULT_AGENT = "ucb"
 MAX_DEVICES = 10_000_000
@@ -35,12 +36,15 @@ MAX_LEVELS = 64
 MAX_PARTS = 1000
 """The most groups, events or jammers."""
 
-Frame = Annotated[Whole, Field(ge=0, le=MAX_FRAMES)]
+Count = Annotated[Whole, Field(ge=0, le=MAX_FRAMES)]
+Frame = Annotated[Count, InFrames()]
+Rate = Annotated[Share, PerFrame()]
 Devices = Annotated[Whole, Field(ge=1, le=MAX_DEVICES)]
+FrameLength = Annotated[Real, Field(ge=1e-3, le=1e9)]
 Power = Annotated[Real, Field(gt=0, le=1e12)]
 Energy = Annotated[Real, Field(ge=0, le=1e12)]
 
-Traffic = Literal["saturated", "bernoulli", "periodic", "alarm"]
+Traffic = Literal["saturated", "bernoulli", "periodic", "alarm", "beta"]
 
 
 def _with(*kinds: str) -> Needs:
@@ -51,7 +55,10 @@ def _with_fading(*kinds: str) -> Needs:
     return Needs("fading", kinds, "has no effect with fading = {value}")
 
 
+_INVERTING = Needs("power_control", ("inversion",))
 _QUEUED = _with(*(kind for kind in get_args(Traffic) if kind != "saturated"))
+
+_SHAPE_POWERS = ("levels", "power_control", "threshold_db")
 
 PLACEMENT_KEYS = {
     "inner_radius",
@@ -72,21 +79,24 @@ class Group(Settings):
     devices: Annotated[Devices, Follows("positions")]
 
     traffic: Annotated[Traffic, ANY_CASE] = "saturated"
-    arrival_rate: Annotated[Share, _with("bernoulli", "alarm"), Follows("traffic")] = 0.01
+    arrival_rate: Annotated[Rate, _with("bernoulli", "alarm"), Follows("traffic")] = 0.01
     period: Annotated[Frame, Field(ge=1), _with("periodic")] = 100
-    alarm_rate: Annotated[Share, _with("alarm"), Follows("traffic", "alarm_frames")] = 0.002
-    alarm_frames: Annotated[tuple[Frame, ...], ONE_OR_MORE, _with("alarm")] = ()
+    jitter: Annotated[Frame, _with("periodic"), Yields()] = 0
+    burst_frames: Annotated[Frame, Field(ge=1), _with("beta"), Yields()] = 2000
+    alarm_rate: Annotated[Rate, _with("alarm"), Follows("traffic", "alarm_frames")] = 0.002
+    alarm_frames: Annotated[tuple[Count, ...], ONE_OR_MORE, InFrames(), _with("alarm")] = ()
     alarm_share: Annotated[Share, _with("alarm")] = 0.5
     queue: Annotated[Whole, Field(ge=1, le=100_000), _QUEUED] = 8
-    retry_limit: Annotated[Frame | None, _QUEUED] = None
+    retry_limit: Annotated[Count | None, _QUEUED] = None
+    deadline: Annotated[Count | None, Field(ge=1), InFrames(down=True), _QUEUED, Yields()] = None
 
     inner_radius: Share = 0.0
     outer_radius: Annotated[Share, Field(ge=1e-6)] = 1.0
     positions: Annotated[InstanceOf[Survey] | None, ReadBy(read_survey)] = None
 
-    replace_rate: Share = 0.0
-    leave_rate: Share = 0.0
-    join_rate: Share = 0.0
+    replace_rate: Rate = 0.0
+    leave_rate: Rate = 0.0
+    join_rate: Rate = 0.0
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -97,6 +107,8 @@ class Group(Settings):
                 f"{self.positions.name} lists {len(self.positions)} devices, but devices = "
                 f"{self.devices}. Leave devices out, or make them agree."
             )
+        if self.traffic == "periodic" and self.jitter > self.period:
+            raise ValueError(f"jitter = {self.jitter} must not be above period = {self.period}")
         if self.replace_rate + self.leave_rate > 1:
             raise ValueError("replace_rate and leave_rate must not add up to more than 1")
         if self.join_rate and not self.leave_rate:
@@ -162,12 +174,17 @@ class Cell(Settings):
     """The settings that all devices share."""
 
     slots: Annotated[Whole, Field(ge=1, le=MAX_ACTION)] = 4
+    frame_ms: Annotated[FrameLength | None, Yields()] = None
     frames: Annotated[Frame, Field(ge=1)] = 5000
+    warmup: Annotated[Frame, Yields()] = 0
     runs: Annotated[Whole, Field(ge=1, le=1_000_000)] = 1
     seed: Seed = 0
 
     levels: Annotated[Whole, Field(ge=1, le=MAX_LEVELS), Follows("powers")] = 3
-    powers: Annotated[tuple[Power, ...], ONE_OR_MORE, Follows("levels")] = ()
+    powers: Annotated[tuple[Power, ...], ONE_OR_MORE, Follows(*_SHAPE_POWERS)] = ()
+    receiver: Annotated[Literal["levels", "strongest-first"], ANY_CASE, Yields()] = "levels"
+    power_control: Annotated[Literal["none", "inversion"], ANY_CASE, Yields()] = "none"
+    power_limit: Annotated[Power, _INVERTING, Yields()] = 1.0
     threshold_db: Decibels = -3.0
     edge_snr_db: Decibels = 0.0
     path_loss_exponent: Annotated[Real, Field(ge=0, le=10)] = 3.0
@@ -182,9 +199,13 @@ class Cell(Settings):
     cancellation_residue: Share = 0.0
     ack_loss: Share = 0.0
 
-    send_uj: Annotated[tuple[Energy, ...], ONE_OR_MORE, Follows("levels", "powers")] = ()
+    send_uj: Annotated[tuple[Energy, ...], ONE_OR_MORE, Follows("powers", *_SHAPE_POWERS)] = ()
+    power_uj: Annotated[Energy, _INVERTING, Yields()] = 1000.0
     listen_uj: Energy = 50.0
     sleep_uj: Energy = 1.0
+    wake_uj: Annotated[Energy, Yields()] = 0.0
+    beacon_uj: Annotated[Energy, Yields()] = 0.0
+    battery_wh: Annotated[Real, Field(gt=0, le=1e9), Yields()] = 5.0
 
     @model_validator(mode="after")
     def _has_one_of_each_for_a_level(self) -> Self:
@@ -195,6 +216,10 @@ class Cell(Settings):
             raise ValueError(f"{' and '.join(odd)}, but levels = {self.levels}")
         if any(low >= high for low, high in pairwise(self.powers)):
             raise ValueError(f"powers = {list(self.powers)}: list them from weakest to strongest")
+        if self.warmup >= self.frames:
+            raise ValueError(
+                f"a warmup of {self.warmup} frames leaves none of {self.frames} to count"
+            )
         if self.slots * self.levels > MAX_ACTION:
             raise TooLargeError(f"slots times levels must not be above {MAX_ACTION}")
         return self
@@ -205,9 +230,14 @@ def cell_of(table: Table) -> Cell:
     given = {key: value for key, value in table.items() if key in Cell.model_fields}
     if "powers" in given:
         given.setdefault("levels", len(p) if isinstance(p := given["powers"], list) else 1)
-    cell = validated(Cell, given)
-    powers = cell.powers or default_powers(cell.levels)
-    send_uj = cell.send_uj or tuple(round(100 + 1000 * power, 6) for power in powers)
+    frame_ms = validated(Cell, {"frame_ms": given.get("frame_ms")}).frame_ms
+    cell = validated(Cell, in_frames(given, Cell, frame_ms))
+    if cell.power_control == "inversion":  # Its `power_uj` pays for the power.
+        powers = cell.powers or received_powers(cell.levels, cell.threshold_db)
+        send_uj = cell.send_uj or (100.0,) * cell.levels
+    else:
+        powers = cell.powers or default_powers(cell.levels)
+        send_uj = cell.send_uj or tuple(round(100 + 1000 * power, 6) for power in powers)
     return cell.model_copy(update={"powers": powers, "send_uj": send_uj})
 
 
@@ -238,9 +268,14 @@ class Scenario(Cell, Resolved):
         return sum(group.devices for group in self.groups)
 
     @property
+    def joins(self) -> list[Event]:
+        """Return the events in which devices join before the run ends."""
+        return [event for event in self.events if event.join and event.frame < self.frames]
+
+    @property
     def places(self) -> int:
         """Return N plus the devices that events add."""
-        return self.devices + sum(event.join for event in self.events)
+        return self.devices + sum(event.join for event in self.joins)
 
     @property
     def total_work(self) -> int:
@@ -250,6 +285,13 @@ class Scenario(Cell, Resolved):
     def _fits_the_cell(self) -> Self:
         if self.places > MAX_DEVICES:
             raise TooLargeError(f"{self.places} devices are more than the limit of {MAX_DEVICES}")
+        counted = self.frames - self.warmup
+        for group in self.groups:
+            if group.traffic != "saturated" and (group.deadline or 0) > counted:
+                raise ValueError(
+                    f"a deadline of {group.deadline} frames would still be open for every packet, "
+                    f"as only {counted} frames are counted. Shorten it, or raise frames."
+                )
         for jammer in self.jammers:
             if max(jammer.slots) >= self.slots:
                 raise ValueError(
@@ -260,6 +302,8 @@ class Scenario(Cell, Resolved):
     def unused_keys(self) -> dict[str, str]:
         """Return the cell's settings that have no effect here, each with the reason."""
         unused = unmet_needs(self)
+        if self.frame_ms is None:
+            unused["battery_wh"] = "needs frame_ms"
         surveys = [group.positions for group in self.groups]
         if not any(survey and {"x", "distance"} & survey.columns.keys() for survey in surveys):
             unused["cell_radius"] = (
@@ -275,8 +319,9 @@ class Scenario(Cell, Resolved):
         mixed = len(groups) > 1 or any(event.group for event in self.events)
         table: Table = {"devices": self.devices} if mixed else groups.pop()
         table.pop("name", None)
-        unused = self.unused_keys()
-        table |= {key: getattr(self, key) for key in Cell.model_fields if key not in unused}
+        hidden = {*self.unused_keys(), *(key for g in self.groups for key in g.settings)}
+        shown = (key for key in Cell.model_fields if key not in hidden)
+        table |= {key: value for key in shown if (value := getattr(self, key)) is not None}
         parts: dict[str, Any] = {
             "group": groups,
             "event": [event.model_dump(exclude_none=True) for event in self.events],

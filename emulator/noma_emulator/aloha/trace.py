@@ -2,9 +2,7 @@
 
 from typing import IO
 
-import numpy as np
-
-from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.frame.batch import Sends
 
 HEADER = "frame,device,slot,level,gain,ack\n"
 
@@ -15,11 +13,9 @@ class Trace:
         if header:
             file.write(HEADER)
 
-    def record(self, batch: Batch) -> None:
-        """Write the frame that has just closed."""
-        frame, levels = batch.frame - 1, self._levels
-        senders = np.flatnonzero(batch.actions)
-        columns = senders, batch.actions[senders] - 1, batch.gains[senders], batch.acks[senders]
+    def record(self, frame: int, sends: Sends) -> None:
+        levels = self._levels
+        columns = sends.indices, sends.actions - 1, sends.gains, sends.acks
         rows = zip(*(column.tolist() for column in columns), strict=True)
         self._file.write(
             "".join([f"{frame},{i},{a // levels},{a % levels},{g!r},{k}\n" for i, a, g, k in rows])

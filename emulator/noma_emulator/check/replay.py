@@ -5,21 +5,22 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import noma_firmware
-from noma_emulator.agents.diagnosis import NO_PACKET, strict_frame
 from noma_emulator.agents.file import AgentFile
-from noma_emulator.agents.strict import StrictRow, strict_module
+from noma_emulator.agents.playing import NO_PACKET, Player, Turn
+from noma_emulator.agents.strict import strict_module
 from noma_emulator.aloha.frame.batch import Batch
-from noma_emulator.aloha.frame.population import READY, WAITING
+from noma_emulator.aloha.frame.calendar import WAKING
+from noma_emulator.aloha.frame.population import READY
 from noma_emulator.aloha.loading import load_scenario
 from noma_host.errors import InputError
-from noma_host.jit.stages import Program
+from noma_host.jit.stages import Program, StageError
 
 _COPIES = 80  # Enough devices to go through the fleet's vector loop.
 
@@ -27,42 +28,50 @@ _DRIVER = """\
 import json, micropython, sys
 from array import array
 
-def play(agent, state, settings, outcomes, actions):
-    wait = getattr(agent, "wait", None)
+def play(device, turns, actions):
+    module, state, settings = device.module, device.state, device.settings
     micropython.heap_lock()
     try:
-        for frame in range(len(outcomes)):
-            if outcomes[frame] != 2:
-                actions[frame] = action = agent.choose(state, settings)
-                agent.learn(state, settings, outcomes[frame] if action else 0)
-            elif wait:
-                wait(state, settings)
+        for turn in range(len(turns)):
+            outcome, silence, arrived, departed = turns[turn]
+            device.wait(silence)
+            if arrived:
+                device.queue_changed(arrived)
+            if outcome == 2 or device.may_sleep():
+                device.wait()
+                continue
+            actions[turn] = action = module.choose(state, settings)
+            module.learn(state, settings, outcome if action else 0)
+            if action and departed >= 0:
+                device.queue_changed(departed)
     finally:
         micropython.heap_unlock()
 
 sys.path.append(sys.argv[1])
 import checked_agent
+from noma_firmware.device import Device
 for line in open("cases"):
-    state, settings, outcomes = [array("i", each) for each in json.loads(line)]
-    actions = array("i", [0] * len(outcomes))
-    play(checked_agent, state, settings, outcomes, actions)
-    print("=" + json.dumps([list(actions), list(state)]))
+    state, settings, turns = json.loads(line)
+    device, actions = Device(checked_agent, array("i", settings)), array("i", [-1] * len(turns))
+    device.state = array("i", state)
+    play(device, turns, actions)
+    print("=" + json.dumps([list(actions), list(device.state)]))
 """
 
 
 @dataclass(frozen=True)
 class Case:
-    """An agent's settings, a row to start from, and each frame's outcome as in `strict_frame`."""
+    """An agent's settings, a row to start from, and the turns to play."""
 
     slots: int
     levels: int
     values: dict[str, float]
     row: list[int]
-    outcomes: list[int]
+    turns: list[Turn]
 
 
 Replay = tuple[list[int], list[int]]
-"""The action of each frame, and the last state row."""
+"""The action of each turn, and the last state row."""
 
 
 def _settings(agent: AgentFile, case: Case) -> Any:
@@ -71,33 +80,51 @@ def _settings(agent: AgentFile, case: Case) -> Any:
 
 def on_cpython(agent: AgentFile, case: Case) -> Replay:
     """Every value is checked against a board's rules."""
-    state, settings, module = (
-        StrictRow("state", case.row),
-        _settings(agent, case),
-        strict_module(agent),
-    )
-    actions = [strict_frame(agent, module, state, settings, each) for each in case.outcomes]
-    return actions, state.words
+    player = Player(agent, strict_module(agent), _settings(agent, case), case.row)
+    return [player.play(turn) for turn in case.turns], player.state.words
+
+
+def saturated(case: Case) -> Case:
+    """Return a case with a packet in every frame."""
+    return replace(case, turns=[Turn(turn.outcome % NO_PACKET) for turn in case.turns])
+
+
+def _run(agent: AgentFile, stage: Program, frame: int) -> None:
+    try:
+        stage.run(frame, frame + 1)
+    except StageError:
+        raise agent.fault(None, "the compiled fleet stops where CPython does not") from None
 
 
 def on_fleet(agent: AgentFile, case: Case) -> Replay:
-    cell = {"slots": case.slots, "levels": case.levels, "devices": _COPIES}
+    """The fleet is compiled for saturated traffic if the case has that, and else for queues."""
+    cell: dict[str, Any] = {"slots": case.slots, "levels": case.levels}
+    is_saturated = case == saturated(case)
+    cell |= {"devices": _COPIES} if is_saturated else {"devices": 2, "traffic": "periodic"}
     batch = Batch(load_scenario(agent=agent, **cell, **case.values))
-    [fleet] = batch.fleets
+    batch.open()
+    [fleet], awake, actions = batch.fleets, batch.awake, []
     fleet.states[:] = np.array(case.row)[:, None]
-    choose, learn, actions = Program([fleet.choose]), Program([fleet.learn]), []
-    for outcome in case.outcomes:
-        batch.status[:] = WAITING if outcome == NO_PACKET else READY
-        choose.run(0, 1)
-        actions.append(int(batch.actions[1]))
-        batch.acks[:] = outcome if actions[-1] else 0
-        learn.run(0, 1)
-    return actions, batch.row(1).tolist()
+    choose, learn = Program([fleet.choose]), Program([fleet.learn])
+    awake.status[:] = READY
+    for turn in case.turns:
+        frame = batch.frame + turn.silence
+        batch.frame, action = frame + 1, -1
+        if turn.outcome != NO_PACKET:
+            batch.calendar.diary[:, WAKING] = frame
+            awake.arrived[:], awake.lengths[:] = turn.arrived > 0, turn.arrived
+            _run(agent, choose, frame)
+            action = int(awake.actions[1]) if awake.asked[1] else -1
+            batch.radio.acks[:] = turn.outcome if action > 0 else 0
+            awake.departed[:], awake.lengths[:] = action > 0 and turn.departed >= 0, turn.departed
+            _run(agent, learn, frame)
+        actions.append(action)
+    return actions, batch.current_row(1).tolist()
 
 
 def on_micropython(agent: AgentFile, cases: Sequence[Case], micropython: str) -> list[Replay]:
     """The heap is locked. Only a 32-bit MicroPython allocates everywhere that a board does."""
-    rows = ([case.row, list(_settings(agent, case)), case.outcomes] for case in cases)
+    rows = ([case.row, list(_settings(agent, case)), case.turns] for case in cases)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "checked_agent.py").write_text(agent.source, encoding="utf-8")
         Path(folder, "driver.py").write_text(_DRIVER)

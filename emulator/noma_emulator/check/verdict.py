@@ -6,24 +6,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from noma_emulator.agents.diagnosis import ACKED, LOST, NO_PACKET, fresh_state, strict_frame
 from noma_emulator.agents.file import AgentFile, find_agent
+from noma_emulator.agents.playing import ACKED, LOST, NO_PACKET, Player, Turn
 from noma_emulator.agents.strict import strict_module
 from noma_emulator.check import replay
 from noma_emulator.check.ageing import aged
 from noma_emulator.check.allocation import source_problems
 from noma_emulator.check.replay import Case
+from noma_emulator.check.sleeping import check_silence
 from noma_emulator.config.settings import read_text
+from noma_firmware.rows import MOST_FRAMES_AT_ONCE
 from noma_host.errors import InputError
 
 _CELLS = ((4, 3), (1, 1), (2, 5), (13, 2))
 _LARGE_CELL = (1000, 3)
+_AT_RANDOM, _SELDOM = "ACKs at random", "long silences"
 _LUCK = {
-    "ACKs at random": (ACKED, LOST, ACKED, LOST, NO_PACKET),
+    _AT_RANDOM: (ACKED, LOST, ACKED, LOST, NO_PACKET),
     "every packet acknowledged": (ACKED,),
     "no packet acknowledged": (LOST,),
     "nothing to send": (NO_PACKET,),
+    _SELDOM: (ACKED, LOST, NO_PACKET),
 }
+_LONG_SILENCES = (0, 200, 6000, MOST_FRAMES_AT_ONCE)
+_REPLAYED_SILENCES = (0, 1, 7, 200, 6000, 1_000_000)
 _FRAMES = 600
 _REPLAYED_FRAMES = 200
 
@@ -52,32 +58,51 @@ def _setups(agent: AgentFile) -> Iterator[Case]:
             yield Case(*_CELLS[0], {name: end if scale == 1 else end / scale}, [], [])
 
 
+def _replayed_turns(player: Player, dice: random.Random) -> list[Turn]:
+    turns = []
+    for outcome in dice.choices(_LUCK[_AT_RANDOM], k=_REPLAYED_FRAMES):
+        turns.append(player.draw_turn(outcome, dice, _REPLAYED_SILENCES))
+        check_silence(player, turns[-1].silence, dice)
+        turns[-1] = turns[-1]._replace(silence=min(turns[-1].silence, MOST_FRAMES_AT_ONCE >> 1))
+        player.live(turns[-1])
+    return turns
+
+
 def _live(agent: AgentFile, setup: Case, luck: str, patient: bool = False) -> list[Case]:
     """Live one whole life under a board's rules. Return its start and its end, to be replayed."""
-    module, dice = strict_module(agent), random.Random(0)
+    dice, silences = random.Random(0), _LONG_SILENCES if luck == _SELDOM else (0,)
     settings = agent.settings_row(setup.slots, setup.levels, setup.values)
     when, age = f"within {_FRAMES} frames", 0
     try:
-        state = fresh_state(agent, module, settings)
-        rows = [list(state.words)]
+        player = Player(agent, strict_module(agent), settings)
+        young = player.copy()
 
         def play() -> int:
-            return strict_frame(agent, module, state, settings, dice.choice(_LUCK[luck]))
+            return player.live(player.draw_turn(dice.choice(_LUCK[luck]), dice, silences))
 
         for _ in range(_FRAMES):
             play()
         when = f"after more than {_FRAMES} frames"
-        for age in aged(agent, state, settings, _FRAMES, play, patient):
+        for age in aged(agent, player.state, settings, _FRAMES, play, patient):
             when = f"after about {float(f'{age:.2g}'):,.0f} frames"
-        rows.append(list(state.words))
+        return [
+            replace(setup, row=list(each.state.words), turns=_replayed_turns(each, dice))
+            for each in (young, player)
+        ]
     except InputError as error:
         if age and not patient:  # Make sure that the winding itself is not to blame.
             return _live(agent, setup, luck, patient=True)
         values = {"slots": setup.slots, "levels": setup.levels} | setup.values
         given = ", ".join(f"{name} = {value:g}" for name, value in values.items())
-        raise InputError(f"{error}\nThis happens {when}, with {luck}, and {given}.") from None
-    outcomes = dice.choices(_LUCK["ACKs at random"], k=_REPLAYED_FRAMES)
-    return [replace(setup, row=row, outcomes=outcomes) for row in rows]
+        when = "" if luck == _SELDOM else f" {when},"
+        raise InputError(f"{error}\nThis happens{when} with {luck}, and {given}.") from None
+
+
+def _fleet_cases(agent: AgentFile, cases: list[Case]) -> list[Case]:
+    """Return the cases for each way in which the fleet can run the agent."""
+    if any(hasattr(agent.module, name) for name in ("wait", "elapse", "queue_changed")):
+        return [*cases, *map(replay.saturated, cases[:: len(_LUCK)])]
+    return [*map(replay.saturated, cases)]
 
 
 def _compare(agent: AgentFile, runtime: str, ours: list[Any], theirs: list[Any]) -> None:
@@ -95,7 +120,9 @@ def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> Non
     verdict.problems += source_problems(agent)
     if verdict.problems:
         return
-    cases = [c for s in _setups(agent) for luck in _LUCK for c in _live(agent, s, luck)]
+    lucks = [luck for luck in _LUCK if luck != _SELDOM or hasattr(agent.module, "elapse")]
+    lives = [c for setup in _setups(agent) for luck in lucks for c in _live(agent, setup, luck)]
+    cases = _fleet_cases(agent, lives)
     expected = [replay.on_cpython(agent, case) for case in cases]
     verdict.passed += [
         "no floats",
@@ -103,6 +130,8 @@ def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> Non
         "no index outside its rows",
         "only valid actions",
     ]
+    if hasattr(agent.module, "elapse"):
+        verdict.passed += ["the same state however its silent frames are split"]
     _compare(agent, "the compiled fleet", expected, [replay.on_fleet(agent, c) for c in cases])
     if micropython:
         _compare(agent, "MicroPython", expected, replay.on_micropython(agent, cases, micropython))

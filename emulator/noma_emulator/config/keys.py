@@ -30,6 +30,10 @@ class Follows:
         self.keys = frozenset(keys)
 
 
+class Yields:
+    """An agent's setting of this name hides the key. Mark each new key so, or it breaks agents."""
+
+
 @dataclass(frozen=True)
 class ReadBy:
     """The key names a file, which this reads. List it in `files.FILE_KEYS` too."""

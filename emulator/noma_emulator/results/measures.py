@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from noma_emulator.results.intervals import student
 from noma_host.arrays import Floats, Ints
 
 WINDOWS = 100
@@ -19,7 +20,6 @@ _RECOVERED = 0.9
 _STEADY_WINDOWS = 4
 
 _EXACT_DELAYS = 1024
-DELAY_BINS = 24 * _EXACT_DELAYS // 2
 
 
 def window_edges(frames: int) -> Ints:
@@ -33,10 +33,8 @@ def ci95(per_run: ArrayLike) -> Any:
     values = np.asarray(per_run, float)
     if len(values) < 2:
         return None
-    from scipy.special import stdtrit
-
     runs = len(values)
-    return (stdtrit(runs - 1, 0.975) * values.std(axis=0, ddof=1) / math.sqrt(runs)).tolist()
+    return (student(runs) * values.std(axis=0, ddof=1) / math.sqrt(runs)).tolist()
 
 
 def with_ci95(name: str, per_run: ArrayLike) -> dict[str, Any]:
@@ -55,15 +53,21 @@ def ratio(top: float, bottom: float) -> float | None:
     return float(top / bottom) if bottom else None
 
 
+def shares(tops: Any, bottoms: Any) -> Floats:
+    """Return tops over bottoms, with NaN where a bottom is not above 0."""
+    quotients: Floats = np.full(np.shape(bottoms), np.nan)
+    np.divide(tops, bottoms, out=quotients, where=bottoms > 0)
+    return quotients
+
+
 def jain_index(rates: Floats) -> Floats:
     """Return Jain's index for each row: 1 if all are equal, 1/N if one device has it all.
 
-    It is NaN where nothing was delivered, as there is no share to judge.
+    A device whose rate is NaN is left out. Where nothing was delivered there is no share to judge,
+    and the index is NaN.
     """
-    squares = rates.shape[1] * np.square(rates).sum(axis=1)
-    none = np.full(len(rates), np.nan)
-    index: Floats = np.divide(rates.sum(axis=1) ** 2, squares, out=none, where=squares > 0)
-    return index
+    squares = (rates >= 0).sum(axis=1) * np.nansum(np.square(rates), axis=1)
+    return np.minimum(shares(np.nansum(rates, axis=1) ** 2, squares), 1)
 
 
 def delay_bin(delay: int) -> int:
@@ -74,13 +78,16 @@ def delay_bin(delay: int) -> int:
     return shift * (_EXACT_DELAYS // 2) + (delay >> shift)
 
 
-def delay_percentile(counts: Ints, percent: float) -> int | None:
-    """Return the least delay that this percentage of the counted packets kept to."""
-    if not counts.any():
-        return None
-    index = int(np.searchsorted(counts.cumsum(), counts.sum() * percent / 100))
-    shift = max(0, index // (_EXACT_DELAYS // 2) - 1)
-    return (index - shift * (_EXACT_DELAYS // 2)) << shift
+def delay_of(bins: Any) -> Any:
+    """Return the least delay in a bin, or in each of an array of them."""
+    shift = np.maximum(0, bins // (_EXACT_DELAYS // 2) - 1)
+    return (bins - shift * (_EXACT_DELAYS // 2)) << shift
+
+
+def delay_at(within: Floats, share: float) -> int | None:
+    """Return the least delay that a share of the packets kept to, given the share for each bin."""
+    reached = np.flatnonzero(within >= share - 1e-12)
+    return int(delay_of(reached[0])) if len(reached) else None
 
 
 def recovery(marks: Ints, packets: Floats, change: int, end: int) -> tuple[float, int | None]:

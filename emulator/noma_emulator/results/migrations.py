@@ -7,6 +7,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from noma_emulator.results.arrays import Arrays
 
 _STRAY = "allow_pickle"
@@ -16,9 +18,29 @@ _STRAY = "allow_pickle"
 def aloha_arrays(arrays: Arrays) -> Arrays:
     """Return the arrays of a grant-free result, or of a checkpoint's finished runs.
 
-    An array that format 1 lacks is filled in here.
+    It kept no offered packets, energy or presence for each device, and no delays for each run.
     """
-    return arrays
+    delays, places = arrays["delays"], arrays["delivered"].shape
+    groups, queues = len(delays), (places[0], places[1] if delays.size else 0)
+    delays = delays[:, : 1 + np.flatnonzero(delays.any(axis=0)).max(initial=0)]
+    return arrays | {
+        "offered": np.full(queues, -1, np.int32),
+        "judged": np.zeros(queues, np.int32),
+        "in_time": np.zeros(queues, np.int32),
+        "energy_uj": np.full(places, np.nan),
+        "frames_present": np.where(arrays["mean_gains"] > 0, -1, 0).astype(np.int32),
+        "warmup": np.array(0),
+        "extra_uj": np.zeros((places[0], groups)),
+        "delays": delays,
+        "delay_moments": np.full((groups + (groups > 1), 2, delays.shape[1]), np.nan),
+    }
+
+
+def _without_late_joins(arrays: Arrays) -> Arrays:
+    """Return whole runs without the places of devices that would join after the last frame."""
+    places = 1 + np.flatnonzero(arrays["mean_gains"].any(axis=0)).max()
+    keys = "delivered", "distances", "angles", "mean_gains", "group_of", "choices"
+    return arrays | {key: arrays[key][..., :places] for key in keys}
 
 
 def result(folder: Path, index: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
@@ -43,7 +65,8 @@ def checkpoint(
     batch = {k: a for k, a in arrays.items() if not k.startswith("done_") and k != _STRAY}
     arrays = {f"batch.{key}": array for key, array in batch.items()}
     if done:
-        arrays |= {f"finished.{key}": array for key, array in aloha_arrays(done).items()}
+        finished = aloha_arrays(_without_late_joins(done))
+        arrays |= {f"finished.{key}": array for key, array in finished.items()}
     return {"trace": None} | about | {"inputs": inputs}, arrays
 
 

@@ -35,6 +35,7 @@ FORMAT = 2
 INDEX = "result.json"
 SWEEP_INDEX = "sweep.json"
 INPUTS = "inputs"
+_ROWS_AT_ONCE = 20_000
 SCENARIO = "scenario.toml"
 _ARRAYS = "arrays.npz"
 RESULT_FILES = (INDEX, _ARRAYS, SCENARIO, INPUTS, "runs.csv", "devices.csv", "curve.csv")
@@ -48,7 +49,7 @@ class Saved:
     summary: dict[str, Any]
     arrays: Arrays
     files: dict[str, str]
-    beside: Mapping[str, str] = field(default_factory=dict)
+    beside: Mapping[str, ledger.Content] = field(default_factory=dict)
     """Further files, such as CSV, by name. `load` does not read them."""
     defaults: dict[str, Any] | None = None
     """The record for the scenario's `[defaults]`. Format 1 has none."""
@@ -116,21 +117,41 @@ def claim(folder: Path, names: Iterable[str] = RESULT_FILES) -> None:
         raise InputError(f"cannot write in {folder}. Choose another folder.")
 
 
+def _inert(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return cell if cell == cell else None
+
+
+def _cells(column: Any) -> Iterable[Any]:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return np.ma.masked_invalid(column).tolist()  # type: ignore[no-any-return]
+    return map(_inert, column)
+
+
+def _csv_pieces(columns: Mapping[str, Any]) -> Iterator[str]:
+    rows = max(len(column) for column in columns.values() if column is not None)
+    for start in range(0, max(rows, 1), _ROWS_AT_ONCE):
+        stop, text = min(start + _ROWS_AT_ONCE, rows), io.StringIO()
+        cells = (
+            [None] * (stop - start) if column is None else _cells(column[start:stop])
+            for column in columns.values()
+        )
+        writer = csv.writer(text)
+        if not start:
+            writer.writerow(map(_inert, columns))
+        writer.writerows(zip(*cells, strict=True))
+        yield text.getvalue()
+
+
 def csv_text(columns: Mapping[str, Any]) -> str:
     """Return columns as CSV. A None is an empty column. No text can become a formula."""
+    return "".join(_csv_pieces(columns))
 
-    def inert(cell: Any) -> Any:
-        if isinstance(cell, str):
-            return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-        return cell if cell == cell else None
 
-    lists = [c.tolist() if isinstance(c, np.ndarray) else c for c in columns.values()]
-    rows = max(len(column) for column in lists if column is not None)
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(inert, columns))
-    writer.writerows(zip(*(map(inert, c or [None] * rows) for c in lists), strict=True))
-    return text.getvalue()
+def write_csv(columns: Mapping[str, Any], file: IO[bytes]) -> None:
+    """Write the same piece by piece, which takes little memory for any number of rows."""
+    file.writelines(piece.encode() for piece in _csv_pieces(columns))
 
 
 def scenario_text(scenario: Mapping[str, Any], files: Collection[str]) -> str:

@@ -24,6 +24,8 @@ class Glance:
     faults: Sequence[Fault]
     batch: Any = None
     """The `Batch` of a grant-free trial, which must only be read."""
+    sends: Any = None
+    """The `Sends` of one of its latest frames."""
 
 
 Watch = Callable[[Glance], None]

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from noma_emulator.aloha.collect import collect
-from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.counts import LAYOUT
+from noma_emulator.aloha.frame.batch import Batch, Sends
+from noma_emulator.aloha.frame.format_1 import migrated
 from noma_emulator.aloha.loading import resolve
 from noma_emulator.aloha.plan import plan
-from noma_emulator.aloha.result import LAYOUT, Result, fields_of, merged
+from noma_emulator.aloha.result import Result, fields_of, merged
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.aloha.trace import HEADER, Trace
 from noma_emulator.config.command import TRIAL_KEYS
@@ -28,6 +30,8 @@ from noma_emulator.trials.rig import Rig, connected
 from noma_emulator.trials.setup import setup_of
 from noma_emulator.trials.twins import Twins, loads_of
 from noma_host.errors import InputError
+
+_SENDS_EVERY_S = 0.05
 
 
 def _reopened_trace(path: Path, size: int) -> IO[str]:
@@ -48,6 +52,7 @@ class _Runs:
     def __init__(self, scenario: Scenario, rig: Rig, keeper: Keeper, trace: IO[str] | None) -> None:
         self.scenario, self.rig, self.keeper, self.trace = scenario, rig, keeper, trace
         self.done: list[Result] = []
+        self.sends: Sends | None = None
         resumed = keeper.resumed
         self.run = resumed.run if resumed else 0
         self.batch = Batch(scenario, range(self.run, self.run + 1))
@@ -57,7 +62,7 @@ class _Runs:
         self._tracer = Trace(trace, scenario.levels, not resumed) if trace else None
 
     def _restore(self, checkpoint: Checkpoint) -> None:
-        self.batch.restore(checkpoint.batch)
+        self.batch.restore(migrated(checkpoint.batch, self.batch))
         self.rig.count_on_from(checkpoint.tallies)
         if self.run:
             earlier = fields_of(checkpoint.finished, self.scenario.as_table())
@@ -99,6 +104,7 @@ class _Runs:
         """Run frames until the last, or until the rig has a failure."""
         scenario, rig = self.scenario, self.rig
         due = 0.0 if self.keeper.folder else time.monotonic() + rig.setup.checkpoint_s
+        shown = 0.0
         while True:
             twins, rig.log.run = Twins(self.batch, rig), self.run
             while self.batch.frame < scenario.frames:
@@ -108,8 +114,10 @@ class _Runs:
                     self.checkpoint()
                     due = time.monotonic() + rig.setup.checkpoint_s
                 twins.step()
+                if (now := time.monotonic()) > shown + _SENDS_EVERY_S:
+                    self.sends, shown = self.batch.sends(), now
                 if self._tracer and not self.run:
-                    self._tracer.record(self.batch)
+                    self._tracer.record(self.batch.frame - 1, self.batch.sends())
             if not rig.failure:
                 twins.finish()
             if rig.failure or self.run + 1 == scenario.runs:
@@ -155,7 +163,7 @@ def conduct(
         total, first, began = scenario.runs * scenario.frames, runs.frames, time.perf_counter()
         if watch:
             rig.on_pulse = lambda: watch(
-                Glance(runs.frames, total, rig.health(), log.entries, runs.batch)
+                Glance(runs.frames, total, rig.health(), log.entries, runs.batch, runs.sends)
             )
         with rig.catching_signals():
             try:

@@ -1,15 +1,22 @@
 """One run of a grant-free trial: a batch whose first devices are the twins of those on boards."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
+from noma_emulator.agents.file import AgentFile
 from noma_emulator.aloha.frame.batch import Batch
-from noma_emulator.aloha.frame.population import ABSENT, READY, WAITING
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.trials.rig import Answers, Rig
 from noma_emulator.trials.setup import Setup
 from noma_firmware import wire
+from noma_host.arrays import Flags
 from noma_host.boards.remote import MAX_SOURCE_BYTES, Load
 from noma_host.errors import InputError
 
-_ORDERS = {ABSENT: 0, WAITING: wire.WAIT, READY: wire.CHOOSE}
+
+def _hears_its_queue(agent: AgentFile) -> bool:
+    return hasattr(agent.module, "queue_changed")
 
 
 def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
@@ -26,6 +33,8 @@ def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
                 f"{agent.name} has a floating-point row, so it is not fit for a board. Use "
                 "--virtual-boards, or rewrite it in fixed point."
             )
+        if _hears_its_queue(agent):
+            setup.check_fits(scenario.devices, f"devices of {agent.name}", 1 + wire.QUEUE_DIGITS)
         source = agent.board_source
         if source and len(source.encode()) > MAX_SOURCE_BYTES:
             raise InputError(f"{agent.name} is above a board's limit of {MAX_SOURCE_BYTES} bytes")
@@ -38,35 +47,56 @@ def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
 class Twins:
     def __init__(self, batch: Batch, rig: Rig) -> None:
         self.batch, self._rig = batch, rig
-        self._count = rig.setup.carried
-        self._outcomes = [0] * self._count
-        rig.row = lambda device: batch.row(device).tobytes()
+        self._count = count = rig.setup.carried
+        self._outcomes = [0] * count
+        self._hears = [_hears_its_queue(batch.fleet_of(device).agent) for device in range(count)]
+        rig.row = lambda device: batch.current_row(device).tobytes()
 
-    def _exchange(self, orders: list[int], stale: list[int]) -> Answers:
+    def _exchange(self, orders: list[int], lengths: list[int], stale: list[int]) -> Answers:
         def field(device: int, restored: bool) -> tuple[int, int]:
-            return orders[device] + (0 if restored else self._outcomes[device]), 1
+            digit = orders[device] + (0 if restored else self._outcomes[device])
+            if self._hears[device]:
+                return digit << 6 * wire.QUEUE_DIGITS | lengths[device], 1 + wire.QUEUE_DIGITS
+            return digit, 1
 
         return self._rig.exchange(wire.FRAME, field, stale)
+
+    def _own(self, values: NDArray[Any]) -> list[int]:
+        own: list[int] = self.batch.awake.by_index(values, self._count).tolist()
+        return own
+
+    def _with_news(self, digits: list[int], flags: Flags, news: int) -> list[int]:
+        """Add a change of its queue to the digit of each device whose agent hears of those."""
+        if not any(self._hears):
+            return digits
+        changed = zip(digits, self._own(flags), self._hears, strict=True)
+        return [digit + news * flag * hears for digit, flag, hears in changed]
 
     def step(self) -> None:
         """Run a frame. Boards are served before the twins choose, when a row is fit to restore."""
         batch, count = self.batch, self._count
         self._rig.log.frame = batch.frame
         batch.open()
-        orders = [_ORDERS[status] for status in batch.status[:count].tolist()]
+        lengths, present = batch.lengths(count).tolist(), batch.population.status[:count].tolist()
+        orders = [
+            wire.CHOOSE if length else wire.WAIT if there else 0
+            for length, there in zip(lengths, present, strict=True)
+        ]
         newcomers = batch.newcomers
         stale = newcomers[newcomers < count].tolist() if len(newcomers) else []
-        answers = self._exchange(orders, stale)
+        told = self._with_news(orders, batch.awake.arrived, wire.ARRIVED)
+        answers = self._exchange(told, lengths, stale)
         batch.choose()
         # The cell takes these actions. They are the boards' own, or else the trial ends here.
-        self._rig.compare(answers, batch.actions[:count].tolist(), "chose action")
+        self._rig.compare(answers, self._own(batch.awake.actions), "chose action")
         batch.close()
-        self._outcomes = [
+        outcomes = [
             (wire.ACK if ack else wire.NO_ACK) if order == wire.CHOOSE else 0
-            for order, ack in zip(orders, batch.acks[:count].tolist(), strict=True)
+            for order, ack in zip(orders, self._own(batch.radio.acks), strict=True)
         ]
+        self._outcomes = self._with_news(outcomes, batch.awake.departed, wire.DEPARTED)
 
     def finish(self) -> None:
         """Send the last ACKs, and compare all that was learned."""
-        self._exchange([0] * self._count, [])
+        self._exchange([0] * self._count, [0] * self._count, [])
         self._rig.compare_rows()

@@ -89,8 +89,12 @@ def reset(state: "Row", settings: "Row") -> None:
     state[_HEIGHT] = _HEIGHT_FIRST
 
 
-def wait(state: "Row", settings: "Row") -> None:
-    state[_TIMER] = max(state[_TIMER] - 1, 0)
+def elapse(state: "Row", settings: "Row", frames: int) -> None:
+    state[_TIMER] = max(state[_TIMER] - frames, 0)
+
+
+def may_sleep(state: "Row", settings: "Row") -> int:
+    return 0 if state[_HELD] else state[_TIMER]
 
 
 def choose(state: "Row", settings: "Row") -> int:
@@ -114,8 +118,6 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
     action = state[_ACTION]
     timer = state[_TIMER]
     state[_TIMER] = timer - 1
-    if not action:
-        return
     state[_ACK] = ack
     held = state[_HELD]
     levels = settings[LEVELS]

@@ -126,14 +126,24 @@ def reset(state: "Row", settings: "Row") -> None:
     state[_NEEDY_BACKOFF] = _BACKOFF_FIRST
 
 
-def wait(state: "Row", settings: "Row") -> None:
+def elapse(state: "Row", settings: "Row", frames: int) -> None:
     if not state[_SPORADIC]:
         state[_NEEDY_BACKOFF] = _BACKOFF_LEAST
         state[_PACE] = 0
         state[_STRENGTH] = _STRENGTH_FIRST
         state[_SPORADIC] = _SPORADIC_FIRST
-    state[_SPORADIC] = min(state[_SPORADIC] + _SPORADIC_PER_WAIT, _SPORADIC_MOST)
-    _next_phase(state, settings, _WAITING_PACE_FADE_Q10)
+    state[_SPORADIC] += min(frames, _SPORADIC_MOST) * _SPORADIC_PER_WAIT
+    state[_SPORADIC] = min(state[_SPORADIC], _SPORADIC_MOST)
+    cycle = max(_SEAT_YIELD_Q15 // settings[_TARGET_Q15], 1)
+    cycle = cycle if state[_SEAT_COUNT] else min(cycle, _MAX_SEATS)
+    phase = min(state[_PHASE], cycle - 1) + frames
+    state[_PHASE] = phase % cycle
+    cycles = phase // cycle
+    pace = state[_PACE]
+    while cycles and pace * _WAITING_PACE_FADE_Q10 >> 10:
+        pace -= pace * _WAITING_PACE_FADE_Q10 >> 10
+        cycles -= 1
+    state[_PACE] = pace
 
 
 def choose(state: "Row", settings: "Row") -> int:

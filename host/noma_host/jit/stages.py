@@ -152,7 +152,7 @@ class Stage:
     """
 
     def __init__(
-        self, function: Function, /, *legacy: Any, only_if: Ints = _ALWAYS, **arguments: Any
+        self, function: Function, /, *legacy: Any, only_if: Any = _ALWAYS, **arguments: Any
     ) -> None:
         code = function.__code__
         names = code.co_varnames[1 : code.co_argcount]

@@ -24,7 +24,7 @@ def test_devices_join_and_leave_at_their_frames():
     batch, senders = Batch(load_scenario(agent="bap-ql", event=events)), []
     for frame in range(30):
         batch.advance(frame + 1)
-        senders.append(np.count_nonzero(batch.actions))
+        senders.append(len(batch.sends().indices))
     assert senders == [24] * 10 + [30] * 10 + [5] * 10
 
 

@@ -139,8 +139,8 @@ def test_measured_gains_apply_to_each_device_and_slot(write):
     batch = Batch(scenario, range(3))
     for frame in range(10):
         batch.advance(frame + 1)
-        expected = np.array([[10, 100], [1, 0.1]])[np.arange(6) // 3, batch.actions - 1]
-        assert batch.gains == pytest.approx(expected)
+        expected = np.array([[10, 100], [1, 0.1]])[np.arange(6) // 3, batch.awake.actions - 1]
+        assert batch.radio.gains == pytest.approx(expected)
 
 
 def test_events_and_jammers_can_be_overridden():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
-from noma_emulator import load_scenario, run
+from noma_emulator import InputError, load_scenario, run
 from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
 from noma_emulator.results import measures
@@ -86,11 +87,110 @@ def test_with_nothing_to_send_only_wait_runs(tmp_path):
     cell = ALONE | {"agent": tmp_path / "count.py", "traffic": "periodic", "period": 4}
     batch = Batch(load_scenario(**cell))
     batch.advance(400)
-    assert batch.row(0)[2:].tolist() == [100, 100, 300]
+    assert batch.current_row(0)[2:].tolist() == [100, 100, 300]
 
 
 @given(st.integers(1, 2_000_000_000))
 def test_a_delay_comes_back_from_its_bin_within_a_fifth_of_a_percent(delay):
-    counts = np.zeros(measures.DELAY_BINS, np.int64)
-    counts[measures.delay_bin(delay)] = 1
-    assert 0.998 * delay <= measures.delay_percentile(counts, 50) <= delay
+    assert 0.998 * delay <= measures.delay_of(measures.delay_bin(delay)) <= delay
+
+
+def arrival_frames(tmp_path, **cell):
+    """Each device's frames with a new packet, in a cell where a packet is sent once, at once."""
+    run(agent="aloha", p=1, retry_limit=0, trace=tmp_path / "trace.csv", **cell)
+    frames, devices = np.loadtxt(tmp_path / "trace.csv", delimiter=",", skiprows=1).T[:2]
+    return frames[np.argsort(devices, kind="stable")], np.sort(devices)
+
+
+def test_the_gaps_between_bernoulli_arrivals_are_geometric(tmp_path):
+    frames, _ = arrival_frames(
+        tmp_path, devices=1, traffic="bernoulli", arrival_rate=0.3, frames=5e4
+    )
+    counts = np.bincount(np.diff(frames).astype(int))[1:8]
+    assert counts / len(frames) == pytest.approx(0.3 * 0.7 ** np.arange(7), abs=0.01)
+
+
+@pytest.mark.parametrize(("rate", "packets"), [(0, 0), (1e-300, 0), (1, 24 * 50)])
+def test_a_rate_may_be_at_either_end(rate, packets):
+    assert run(traffic="bernoulli", arrival_rate=rate, frames=50).offered.sum() == packets
+
+
+def test_a_beta_burst_brings_each_device_one_packet_at_a_beta_3_4_time(tmp_path):
+    frames, devices = arrival_frames(tmp_path, devices=5000, traffic="beta", burst_frames=4000)
+    assert devices.tolist() == list(range(5000))
+    assert stats.kstest((frames + 0.5) / 4000, stats.beta(3, 4).cdf).pvalue > 0.001
+
+
+def test_jitter_strays_evenly_both_ways_from_the_period_and_does_not_add_up(tmp_path):
+    cell = {"traffic": "periodic", "period": 20, "jitter": 3}
+    frames, _ = arrival_frames(tmp_path, devices=1, frames=140_000, **cell)
+    strays = (frames - 20 * np.arange(len(frames))).astype(int)
+    assert np.bincount(strays - strays.min()) == pytest.approx([1000] * 7, rel=0.1)
+
+
+def test_random_alarms_come_at_their_rate_for_the_whole_cell(tmp_path):
+    cell = {"traffic": "alarm", "alarm_rate": 0.01, "alarm_share": 1}
+    first, second = arrival_frames(tmp_path, devices=2, frames=200_000, **cell)[0].reshape(2, -1)
+    assert (first == second).all()
+    assert len(first) == pytest.approx(2000, abs=3 * 2000**0.5)
+
+
+def test_with_frame_ms_times_and_rates_are_turned_into_frames():
+    scenario = load_scenario(
+        frame_ms=10,
+        frames="1 h 30 min",
+        warmup="2.5S",
+        traffic="alarm",
+        arrival_rate="1 / 2 h",
+        alarm_frames=["1 min", 7],
+        deadline="29 ms",
+        replace_rate="3 per day",
+        event=[{"frame": "16 ms", "leave": 1}],
+        jammer=[{"slots": 0, "start": "1 s", "stop": "1e1 seconds"}],
+    )
+    [group], [jammer] = scenario.groups, scenario.jammers
+    assert (scenario.frames, scenario.warmup, scenario.events[0].frame) == (540_000, 250, 2)
+    assert (group.alarm_frames, group.deadline) == ((6000, 7), 2)  # A deadline is never put off.
+    assert (group.arrival_rate, group.replace_rate) == (1 / 720_000, 3 / 8_640_000)
+    assert (jammer.start, jammer.stop) == (100, 1000)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"frames": "2 h", "frame_ms": None}, "frames = '2 h': .*Set frame_ms"),
+        ({"frames": "2 m"}, "frames = '2 m': .*The units are"),
+        ({"frames": "1,5 s"}, "frames = '1,5 s'"),
+        ({"frames": "-1 s"}, "frames = '-1 s'"),
+        ({"frames": "3 ms"}, "less than a frame of 10 ms"),
+        ({"frames": "9 years"}, "less than or equal to 2000000000"),
+        ({"frame_ms": 0}, "frame_ms = 0"),
+        ({"deadline": 5}, "deadline needs traffic"),
+        ({"traffic": "periodic", "deadline": 0}, "deadline = 0"),
+        ({"traffic": "periodic", "deadline": "1 min"}, "still be open for every packet"),
+        ({"traffic": "periodic", "retry_limit": "1 s"}, "retry_limit = '1 s'"),
+        ({"traffic": "periodic", "jitter": 101}, "above period = 100"),
+        ({"traffic": "bernoulli", "arrival_rate": "2 h"}, 'a rate such as "1 / 2 h"'),
+        ({"traffic": "bernoulli", "arrival_rate": "1 / 0 s"}, "a rate such as"),
+        ({"traffic": "bernoulli", "arrival_rate": "200 / s"}, "more than one in a frame"),
+        ({"warmup": "50 s"}, "leaves none of 5000"),
+        ({"battery_wh": 1, "frame_ms": None}, "battery_wh needs frame_ms"),
+        ({"power_limit": 2}, "needs power_control = inversion"),
+    ],
+)
+def test_a_bad_time_or_deadline_is_refused_with_its_cause(settings, message):
+    with pytest.raises(InputError, match=message):
+        load_scenario(**{"frame_ms": 10} | settings)
+
+
+def test_an_agents_setting_hides_a_newer_key_of_its_name(tmp_path):
+    (tmp_path / "old.py").write_text(
+        "SETTINGS = (('warmup', 1, 3, 0, 9999), ('jitter', 1, 1, 0, 9999))\n"
+        "def state_words(settings): return 2\n"
+        "def reset(state, settings): pass\n"
+        "def choose(state, settings): return int(settings[2] == 9000)\n"
+        "def learn(state, settings, ack): pass\n"
+    )
+    cell = ALONE | {"agent": tmp_path / "old.py", "traffic": "periodic", "period": 10}
+    run(**cell, warmup=9000, jitter=500).save(tmp_path / "out")
+    assert run(tmp_path / "out" / "scenario.toml").delivered.sum() == 500

@@ -18,6 +18,7 @@ pytest_plugins = ["tests.support.board_fixtures"]
 pytestmark = pytest.mark.usefixtures("new_board")
 
 MY_AGENT = Path(__file__).parents[3] / "examples" / "my_agent.py"
+NAPPER = Path(__file__).parents[2] / "support" / "napper.py"
 DRAFT = """from micropython import const
 from noma_firmware.rng import below
 ROW_TYPE = "d"
@@ -178,3 +179,16 @@ def test_a_board_is_sent_its_grant_and_answers_with_its_size(new_board):
         assert (number(grant) & 8191) / 4096 == pytest.approx(float(row[4]), abs=1 / 4096)
         assert number(replies[grant[3:6]]) == int(row[5])
         assert max(len(grant), len(replies[grant[3:6]])) <= 16
+
+
+def test_boards_sleep_and_hear_their_queues_as_their_twins_do(new_board):
+    board = new_board()
+    board.down = at_frame(170, lambda line: board.reboot())
+    cell = {"agent": NAPPER, "devices": 14, "frames": 400, "slots": 2, "ack_loss": 0.2}
+    cell |= {"traffic": "periodic", "period": 25, "jitter": 25, "queue": 2, "retry_limit": 2}
+    cell |= {"replace_rate": 0.002, "warmup": 90, "deadline": 30, "wake_uj": 5}
+    done = trial(port=board.plug().port, virtual_boards=1, per_board=6, **cell)
+    assert_same(done.result, run(**cell))
+    assert [(each["resets"], each["twin_mismatches"]) for each in done.boards] == [(1, 0), (0, 0)]
+    with pytest.raises(InputError, match=r"room for 12 devices of napper\.py"):
+        trial(virtual_boards=1, per_board=13, **cell)

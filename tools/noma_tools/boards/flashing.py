@@ -24,7 +24,8 @@ def exercise(module):
     agent, trail = Agent(module, seed=1), 0
     for frame in range(120):
         if frame % 11 == 10:
-            agent.wait()
+            agent.wait(agent.may_sleep() % 50 + frame // 8)
+            agent.queue_changed(1 + frame % 3)
             continue
         agent.choose()
         agent.learn((agent.action + frame // 30) % 3 == 0)

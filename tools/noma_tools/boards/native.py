@@ -16,7 +16,7 @@ from typing import Any
 
 from noma_host.boards import image
 
-_STEPS = ("choose", "learn", "wait")
+_STEPS = ("choose", "learn", "wait", "elapse", "may_sleep", "queue_changed")
 _IMPORTED_AT_BOOT = ("rows.py", "compat.py", "__init__.py")
 
 

@@ -46,17 +46,19 @@ def _runtimes(boards: Sequence[Mapping[str, Any]]) -> str:
     return "Boards: " + "; ".join(f"{runtimes.count(r)} with {r}" for r in dict.fromkeys(runtimes))
 
 
-def _slot_map(batch: Any, carried: int, width: int) -> list[Text]:
-    """Draw the last frame: who got through on each slot and level, strongest level on top."""
+def _slot_map(batch: Any, sends: Any, carried: int, width: int) -> list[Text]:
+    """Draw a recent frame: who got through on each slot and level, strongest level on top."""
     levels = batch.scenario.levels
     slots = min(batch.scenario.slots, (width - 9) // _CELL)
-    senders = np.flatnonzero((batch.actions > 0) & (batch.actions <= slots * levels))
-    actions = batch.actions[senders].astype(np.int64) - 1
+    senders = np.flatnonzero(sends.actions <= slots * levels)
+    actions = sends.actions[senders].astype(np.int64) - 1
     cells = [Text(f"{'·':>{_CELL}}", "dim")] * (slots * levels)
     for action, crowd in zip(*np.unique(actions, return_counts=True), strict=True):
-        first = int(senders[actions == action][0])
+        here = senders[actions == action]
+        shown = here[sends.decoded[here].argmax()]
+        first = int(sends.indices[shown])
         label, style = (f"x{crowd}", "red") if crowd > 1 else ("-", "yellow")
-        if batch.decoded[first]:
+        if sends.decoded[shown]:
             label, style = str(first), "green"
         cells[action] = Text(" " * max(_CELL - len(label), 1))
         cells[action].append(label[-(_CELL - 1) :], style + " reverse" * (first < carried))
@@ -92,9 +94,9 @@ class _Screen:
             ProgressBar(glance.total, done, width=min(width, 76)),
             Text("\n"),
         ]
-        if glance.batch:
+        if glance.sends:
             carried = glance.boards[-1]["devices"][-1] + 1
-            parts += _slot_map(glance.batch, carried, width)
+            parts += _slot_map(glance.batch, glance.sends, carried, width)
             parts += [Text(), self._throughput(glance.batch), Text()]
         worst = sorted(glance.boards, key=lambda board: board["state"] == "ok")
         parts.append(health_table(worst[:_SHOWN_BOARDS]))

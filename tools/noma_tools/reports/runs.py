@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from noma_emulator.aloha.figures import Scope
 from noma_emulator.aloha.result import Result
 from noma_emulator.ceiling import ceiling
-from noma_emulator.results.measures import delay_percentile
+from noma_emulator.results.measures import delay_at
 from noma_tools.reports import cell
 from noma_tools.reports.charts import Line, lines_figure, losses_figure, trade_off_figure
 from noma_tools.reports.links import unfinished_notes
@@ -34,11 +35,11 @@ def _curves(result: Result, summary: Mapping[str, Any], levels: dict[str, float]
 def _delays(result: Result) -> Figure:
     percents = [*range(5, 100, 5), 99, 99.9]
     lines = [
-        Line(group.get("name", "all"), percents, [delay_percentile(counts, p) for p in percents])
-        for group, counts in zip(result.groups, result.delays, strict=True)
-        if counts.any()
+        Line(group.get("name", "all"), percents, [delay_at(within, p / 100) for p in percents])
+        for index, group in enumerate(result.groups)
+        if (within := Scope(result, index).delay_curve()[0]).any()
     ]
-    caption = "The delivered packets of all runs."
+    caption = "The offered packets of all runs."
     return lines_figure("delay", "Delay", caption, ("percentile", "delay_frames"), lines)
 
 

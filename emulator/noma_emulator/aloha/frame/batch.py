@@ -1,68 +1,126 @@
 """Some runs of a scenario, stepped together through the one frame loop.
 
-A frame has three phases: `open` (churn and traffic), `choose`, and `close` (fade, decode, learn,
-record). `advance` runs whole frames without returning to Python. Trials and PettingZoo step the
-phases, and write `actions` between the last two. With one run, an index is a device's number.
+A frame has three phases, and `Batch.__init__` lists the stages of each:
+
+    open     wake those who are due, change places, and let packets arrive
+    choose   ask the agents
+    close    fade, decode, let packets leave, learn, record, and put the devices back to sleep
+
+`advance` runs whole frames without returning to Python. Trials and PettingZoo step the phases.
+With one run, an index is a device's number.
 """
 
+from array import array
+from bisect import bisect_right
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numpy.typing import NDArray
 
 from noma_emulator.agents import diagnosis
+from noma_emulator.agents.playing import Player
+from noma_emulator.aloha.frame.awake import Awake
+from noma_emulator.aloha.frame.calendar import TOLD, WAKING, Calendar
+from noma_emulator.aloha.frame.churn import Churn
+from noma_emulator.aloha.frame.energy import Energy
 from noma_emulator.aloha.frame.fleet import Fleet
-from noma_emulator.aloha.frame.population import WAITING, Cohort, Population
+from noma_emulator.aloha.frame.population import READY, Cohort, Population
+from noma_emulator.aloha.frame.radio import Radio
 from noma_emulator.aloha.frame.timeline import Timeline
 from noma_emulator.aloha.frame.traffic import Traffic
 from noma_emulator.aloha.scenario import Scenario
-from noma_host import channel, draws
+from noma_firmware.device import Device
+from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
+from noma_host.draws import generator_words
 from noma_host.errors import InputError
 from noma_host.jit.stages import Program, Stage, StageError
-from noma_host.receiver import Receiver
+
+_DEVICES_FOR_AN_ACTION = 16
+"""In a larger crowd so many sleep that listing the rest beats running all on vectors."""
+
+
+class Sends(NamedTuple):
+    """The transmissions of a frame, by rising index."""
+
+    indices: Indices
+    actions: Indices
+    gains: Floats
+    decoded: Flags
+    acks: Flags
+
+
+def _is_listed(cohort: Cohort, scenario: Scenario, agents: bool) -> bool:
+    group = cohort.group
+    if group.traffic != "saturated":
+        return True
+    is_crowd = cohort.devices > _DEVICES_FOR_AN_ACTION * scenario.slots * scenario.levels
+    sleeps = agents and hasattr(group.agent.module, "may_sleep")
+    return sleeps and (is_crowd or not group.agent.is_built_in)
+
+
+def _ask_again(
+    frame: int, span: Ints, status: Flags, lengths: Counts, asked: Flags, next_visits: Counts
+) -> None:
+    """Stand in for the fleets: a device is asked in every frame in which it has a packet."""
+    for e in range(span[0]):
+        asked[e] = status[e] == READY
+        if asked[e] and lengths[e]:
+            next_visits[e] = frame + 1
 
 
 class Batch:
-    """With `agents` false there are no fleets, and the caller writes every action."""
+    """With `agents` false there are no fleets, and the caller gives every action to `act`."""
 
     def __init__(self, scenario: Scenario, runs: range = range(1), agents: bool = True) -> None:
         self.scenario, self.runs = scenario, runs
         self.frame = 0
         self.population = population = Population(scenario, runs)
-        self.status = population.status
-        self.actions = np.zeros(len(self.status), np.uint32)
-        self.gains = np.zeros(len(self.status))
-        sic = scenario.powers, scenario.threshold_db, scenario.cancellation_residue
-        accounts = np.arange(len(runs), dtype=np.uint32) * np.uint32(len(scenario.groups))
-        accounts = (population.group_of[:, None] + accounts).ravel()
-        self.receiver = Receiver(
-            self.actions, self.gains, scenario.slots, *sic, len(runs), accounts
-        )
-        self.decoded = decoded = self.receiver.decoded
-        self.acks = np.zeros_like(decoded) if scenario.ack_loss else decoded
-        self.timeline = Timeline(scenario, population.group_of, self.actions, decoded)
-        self.fleets = [self._fleet(cohort) for cohort in population.cohorts if agents]
+        cohorts, groups = population.cohorts, len(scenario.groups)
+        listed = [_is_listed(cohort, scenario, agents) for cohort in cohorts]
+        self.awake = awake = Awake(population, listed, groups)
+        self.calendar = calendar = Calendar(population, awake, groups, scenario.frames)
+        self.radio = radio = Radio(scenario, population, awake)
+        self.energy = Energy(scenario, awake, radio)
+        self.timeline = timeline = Timeline(scenario, population, awake, radio, calendar.next_frame)
+        self.fleets = [self._fleet(cohort) for cohort in cohorts if agents]
+        self.churn = [
+            Churn(cohort, population, awake)
+            for cohort in cohorts
+            if cohort.group.replace_rate or cohort.group.leave_rate
+        ]
         self.traffic = [
-            Traffic(cohort, population, (self.actions, decoded, self.acks), self.timeline.delivered)
-            for cohort in population.cohorts
+            Traffic(cohort, scenario, population, awake, radio, timeline.delivered)
+            for cohort in cohorts
             if cohort.group.traffic != "saturated"
         ]
-        self._events = sorted({0, *(event.frame for event in scenario.events)})
+        self._events = {0, *(event.frame for event in scenario.events)}
+        self._pauses = sorted({*self._events, scenario.warmup, scenario.frames})
 
-        opening = [*population.opening, *(fleet.reset for fleet in self.fleets)]
-        opening += [stage for traffic in self.traffic for stage in traffic.opening]
+        opening = [
+            *calendar.opening,
+            *self._fetching(),
+            *(churn.stage for churn in self.churn),
+            *population.settling,
+            *(fleet.reset for fleet in self.fleets),
+            *(traffic.emptying for traffic in self.traffic),
+            *awake.gathering,
+            *(stage for traffic in self.traffic for stage in traffic.arriving),
+        ]
         choosing = [fleet.choose for fleet in self.fleets]
-        closing = [*self._channel_stages(), *self.receiver.stages]
-        if scenario.ack_loss:
-            loss = scenario.ack_loss
-            closing.append(Stage(channel.lose_acks, population.keys, decoded, loss, self.acks))
-        closing += [fleet.learn for fleet in self.fleets]
-        closing += [stage for traffic in self.traffic for stage in traffic.closing]
-        closing += [*self.timeline.stages, *population.closing]
+        closing = [
+            *radio.stages,
+            *(traffic.departing for traffic in self.traffic),
+            *([fleet.learn for fleet in self.fleets] if agents else [self._asking_again()]),
+            *self.energy.stages,
+            *timeline.stages,
+            population.forgetting,
+            *calendar.closing,
+            timeline.marking,
+        ]
         self._phases = [Program(stages) for stages in (opening, choosing, closing)]
-        self._whole = Program([*opening, *choosing, *closing])
+        self._whole = Program([*opening, *choosing, *closing], calendar.next_frame)
 
     def _fleet(self, cohort: Cohort) -> Fleet:
         scenario, group = self.scenario, cohort.group
@@ -70,139 +128,202 @@ class Batch:
         steps = scenario.runs * scenario.frames * group.devices
         if not group.agent.is_built_in:
             diagnosis.rehearse(group.agent, tuple(settings))
+        diary, acks = self.calendar.diary, self.radio.acks
         try:
-            return Fleet(cohort, settings, self.population, self.actions, self.acks, steps)
+            return Fleet(cohort, settings, self.population, self.awake, diary, acks, steps)
         except (NumbaError, UnsupportedBytecodeError) as error:
             if group.agent.is_built_in:
                 raise
             raise diagnosis.compile_failure(group.agent, error) from None
 
-    def _channel_stages(self) -> list[Stage]:
-        scenario, population, gains = self.scenario, self.population, self.gains
-        keys, means = population.keys, population.mean_gains
-        self._scatter = np.zeros((2, 0))
-        if scenario.fading == "none":
-            stages = [Stage(channel.no_fading, means, gains)]
-        elif scenario.fading == "rayleigh" and not scenario.fading_correlation:
-            stages = [Stage(channel.rayleigh_fading, keys, means, gains)]
-        else:
-            self._scatter = np.zeros((2, len(gains)))
-            k_factor = scenario.rician_k if scenario.fading == "rician" else 0.0
-            process = self._scatter, k_factor, scenario.fading_correlation
-            stages = [
-                Stage(channel.start_scatter, keys, population.changed, self._scatter),
-                Stage(channel.rician_fading, keys, means, *process, gains),
-            ]
-        slot_of = self.receiver.slot_of
-        if scenario.slot_spread_db:
-            factors = channel.log_normal_quantiles(scenario.slot_spread_db)
-            stages += [
-                Stage(channel.spread_over_slots, keys, self.actions, slot_of, factors, gains)
-            ]
-        for cohort in population.cohorts:
-            if (survey := cohort.group.positions) and survey.gains_db.shape[1] > 1:
-                measured = np.ascontiguousarray(channel.from_db(survey.gains_db))
-                factors = measured / measured.mean(axis=1, keepdims=True)
-                span, shape = population.span(cohort), (cohort.devices, -1)
-                chosen, faded = self.actions[span].reshape(shape), gains[span].reshape(shape)
-                stages += [Stage(channel.measured_slot_gains, chosen, slot_of, factors, faded)]
-        if scenario.jammers:
-            stages += [Stage(channel.quieten, self.receiver.noise)]
-        for number, jammer in enumerate(scenario.jammers):
-            own_keys = draws.bits(population.run_keys, number, draws.JAMMER)
-            where = np.unique(np.array(jammer.slots, np.uint32)), channel.from_db(jammer.power_db)
-            when = jammer.duty, jammer.start, jammer.stop
-            stages += [Stage(channel.jam, own_keys, *where, *when, self.receiver.noise)]
-        return stages
+    def _asking_again(self) -> Stage:
+        awake = self.awake
+        queues = {"status": awake.status, "lengths": awake.lengths}
+        visits = {"asked": awake.asked, "next_visits": awake.next_visits}
+        return Stage(_ask_again, span=awake.span, **queues, **visits)
 
-    def _run(self, program: Program, stop: int) -> None:
-        if stop > self.scenario.frames:
+    def _fetching(self) -> list[Stage]:
+        population = self.population
+        everyone: list[NDArray[Any]] = [population.status, population.keys, population.mean_gains]
+        everyone += [self.energy.spent, self.timeline.delivered]
+        arrays: list[tuple[int, NDArray[Any]]] = [(0, each) for each in everyone]
+        arrays += [(each.indices.start, each.states) for each in self.fleets if each.is_listed]
+        arrays += [(each.indices.start, each.queues) for each in self.traffic]
+        return self.calendar.fetching(arrays)
+
+    def _run(self, program: Program, stop: int, limit: int) -> None:
+        if limit > self.scenario.frames:
             raise ValueError(f"the scenario ends after {self.scenario.frames} frames")
+        self.calendar.limit[0] = limit
         try:
             program.run(self.frame, stop)
         except StageError as failure:
             raise self._explain(failure) from None
 
     def _explain(self, failure: StageError) -> InputError:
-        """Run again up to a failed stage, and let CPython take the step that failed."""
+        """Run again up to a failed stage, and let CPython make the calls that it made."""
         position = self._whole.stages.index(failure.stage)
         stages = ((f, s) for f in self.fleets for s in ("reset", "choose", "learn"))
         fleet, step = next((f, s) for f, s in stages if getattr(f, s) is failure.stage)
-        index = fleet.span.start + int(fleet.at[0])
+        index = int(fleet.at[0])
         again = Batch(self.scenario, self.runs)
         again.advance(failure.frame)
-        again._apply_events()
+        again._begin()
         Program(again._whole.stages[:position]).run(again.frame, again.frame + 1)
-        row = again.row(index).tolist()
-        if step == "reset":
-            row = self.row(index)[:2].tolist() + [0] * (len(row) - 2)
+        row, awake = again.row(index).tolist(), again.awake
+
+        def own(values: NDArray[Any]) -> int:
+            return int(awake.by_index(values)[index])
+
+        def calls(player: Player) -> None:
+            if step == "reset":
+                seed = generator_words(again.population.keys[index : index + 1])
+                player.state.words[:] = [*np.ravel(seed).tolist(), *[0] * (len(row) - 2)]
+                player.call("reset")
+            elif step == "choose":
+                player.wait(again._untold(index))
+                if own(awake.arrived):
+                    player.call("queue_changed", own(awake.lengths))
+                player.ask()
+            else:
+                player.call("learn", own(again.radio.acks))
+                if own(awake.departed):
+                    player.call("queue_changed", own(awake.lengths))
+                player.call("may_sleep")
+
         device, run = divmod(index, len(self.runs))
         when = f"device {device} in frame {failure.frame} of run {self.runs[run]}"
-        if step == "choose" and again.status[index] == WAITING:
-            step = "wait"
-        ack = int(again.acks[index])
-        return diagnosis.step_failure(fleet.agent, fleet.settings, row, step, ack, when)
+        return diagnosis.step_failure(fleet.agent, fleet.settings, row, calls, when)
 
-    def _apply_events(self) -> None:
-        if self.frame in self._events:
-            self.population.apply_events(self.frame)
+    def _begin(self) -> None:
+        """Do what Python has to at the start of this frame."""
+        frame, population = self.frame, self.population
+        if frame and frame == self.scenario.warmup:
+            counts = self.radio.receiver.outcomes, self.energy.spent, self.energy.extras
+            for each in counts:
+                each[...] = 0
+            population.count_from(frame)
+            for traffic in self.traffic:
+                traffic.count_from(frame)
+            self.timeline.in_warmup[:] = self.timeline.delivered
+        if frame in self._events:
+            population.apply_events(frame)
+            for churn in self.churn:
+                churn.redraw(population.changed[: population.changes[0]])
+            self.calendar.wake_all()
+
+    def _until(self, stop: int) -> int:
+        """Return the frame before which `_begin` has nothing more to do, or `stop` if sooner."""
+        later = self._pauses[bisect_right(self._pauses, self.frame) :][:1]
+        return min([stop, *later])
 
     def advance(self, stop: int) -> None:
         """Run whole frames, until `stop` of them are done."""
         while self.frame < stop:
-            self._apply_events()
-            until = min([stop, *(frame for frame in self._events if frame > self.frame)])
-            self._run(self._whole, until)
+            self._begin()
+            until = self._until(stop)
+            self._run(self._whole, until, until)
             self.frame = until
 
+    def play(self, stop: int) -> None:
+        """Run one frame, and then skip those before `stop` in which nobody is due."""
+        self._begin()
+        self._run(self._whole, self.frame + 1, self._until(stop))
+        self.frame = max(self.frame + 1, int(self.calendar.next_frame[0]))
+
     def open(self) -> None:
-        """Start a frame. Then `status` says who has a packet, and `newcomers` who was reset."""
-        self._apply_events()
-        self._run(self._phases[0], self.frame + 1)
+        """Start a frame. Then `lengths` says who has a packet, and `newcomers` who was reset."""
+        self._begin()
+        self._run(self._phases[0], self.frame + 1, self.frame + 1)
 
     def choose(self) -> None:
-        """Let the fleets fill `actions`."""
-        self._run(self._phases[1], self.frame + 1)
+        """Let the fleets choose."""
+        self._run(self._phases[1], self.frame + 1, self.frame + 1)
+
+    def act(self, actions: NDArray[Any]) -> None:
+        """Give an action for each index, in place of `choose`. One without a packet stays idle."""
+        awake, count = self.awake, self.awake.span[0]
+        awake.actions[:count] = actions[awake.who[:count]] * (awake.status[:count] == READY)
 
     def close(self) -> None:
-        """End the frame. Then `gains`, `decoded` and `acks` hold its outcome."""
-        self._run(self._phases[2], self.frame + 1)
+        """End the frame. Then `awake` and `radio` hold its outcome."""
+        self._run(self._phases[2], self.frame + 1, self.frame + 1)
         self.frame += 1
 
+    def retire(self) -> None:
+        """Let go of the agents' rows and the calendar, to make room for the result."""
+        del self._whole, self._phases, self.fleets, self.calendar
+
+    def sends(self) -> Sends:
+        """Return those of the last frame that was played, until the next one opens."""
+        radio, who = self.radio, self.awake.who
+        e = radio.receiver.senders[: radio.receiver.sent[0]]
+        if self.awake.steady and self.awake.any_listed:
+            e = e[np.argsort(who[e])]
+        return Sends(who[e], radio.sending[e], radio.gains[e], radio.decoded[e], radio.acks[e])
+
+    def lengths(self, count: int | None = None) -> Counts:
+        """Return the packets in the queues of the first indices; 1 for saturated traffic."""
+        lengths: Counts = (self.population.status[:count] == READY).astype(np.int32)
+        for traffic in self.traffic:
+            own = lengths[traffic.indices]
+            own[:] = traffic.column("length")[: len(own)]
+        return lengths
+
     @property
-    def newcomers(self) -> NDArray[np.uint32]:
+    def newcomers(self) -> Indices:
         """Return the indices whose device came, went or was replaced in the open frame."""
-        changed = self.population.changed
-        return changed[1 : 1 + changed[0]]
+        return self.population.changed[: self.population.changes[0]]
 
     def fleet_of(self, index: int) -> Fleet:
-        return next(fleet for fleet in self.fleets if index < fleet.span.stop)
+        return next(fleet for fleet in self.fleets if index < fleet.indices.stop)
 
     def row(self, index: int) -> NDArray[Any]:
-        """Return a view of a device's state row."""
+        """Return a view of a device's state row, which may not know yet of its last silence."""
         return self.fleet_of(index).row(index)
 
-    def _state(self) -> dict[str, NDArray[Any]]:
-        state: dict[str, NDArray[Any]] = {
-            "scatter": self._scatter,
-            "outcomes": self.receiver.outcomes,
+    def _untold(self, index: int) -> int:
+        """Return the silent frames before this one that a device's agent has yet to hear of."""
+        is_behind = self.fleet_of(index).is_listed and self.population.status[index]
+        return self.frame - int(self.calendar.diary[index, TOLD]) if is_behind else 0
+
+    def current_row(self, index: int) -> "array[Any]":
+        """Return a copy of a device's state row that knows of all frames before this one."""
+        fleet = self.fleet_of(index)
+        row = array(fleet.agent.row_type, self.row(index).tobytes())
+        if frames := self._untold(index):
+            device = Device(fleet.agent.module, fleet.settings)
+            device.state = row
+            try:
+                device.wait(frames)
+            except Exception as error:
+                raise fleet.agent.blame(error) from None
+        return row
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Return views of all that lasts from frame to frame, but the rows, by checkpoint key."""
+        diary = self.calendar.diary
+        parts = {
+            "population": self.population.state(),
+            "radio": self.radio.state(),
+            "energy": self.energy.state(),
+            "timeline": self.timeline.state(),
+            "diary": {"told": diary[:, TOLD], "waking": diary[:, WAKING]},
+            **{f"traffic.{each.cohort.number}": each.state() for each in self.traffic},
+            **{f"churn.{each.cohort.number}": {"due": each.due} for each in self.churn},
         }
-        state |= {"actions": self.actions, "acks": self.acks, "decoded": self.decoded}
-        parts: list[Population | Timeline | Traffic]
-        parts = [self.population, self.timeline, *self.traffic]
-        for number, part in enumerate(parts):
-            state |= {f"{number}_{name}": array for name, array in part.state().items()}
-        return state
+        return {f"{part}.{key}": each for part in parts for key, each in parts[part].items()}
 
     def checkpoint(self) -> dict[str, NDArray[Any]]:
         """Return all that `restore` needs, between two frames. Arrays may be live views."""
-        rows = {f"rows_{number}": fleet.rows() for number, fleet in enumerate(self.fleets)}
-        return self._state() | rows | {"frame": np.array(self.frame)}
+        rows = {f"rows.{number}": fleet.rows() for number, fleet in enumerate(self.fleets)}
+        return self.state() | rows | {"frame": np.array(self.frame)}
 
     def restore(self, checkpoint: Mapping[str, NDArray[Any]]) -> None:
         """Go on from a checkpoint of the same scenario and runs."""
-        for name, array in self._state().items():
-            array[...] = checkpoint[name]
+        for key, view in self.state().items():
+            view[...] = checkpoint[key]
         for number, fleet in enumerate(self.fleets):
-            fleet.set_rows(checkpoint[f"rows_{number}"])
+            fleet.set_rows(checkpoint[f"rows.{number}"])
         self.frame = int(checkpoint["frame"])
+        self.calendar.wake_all()

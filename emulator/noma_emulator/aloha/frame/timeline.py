@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from noma_emulator.aloha.frame.awake import Awake
+from noma_emulator.aloha.frame.population import Population
+from noma_emulator.aloha.frame.radio import Radio
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.results.measures import EMPTY, FAILED, FRAMES_BEFORE_A_CHANGE, window_edges
-from noma_host.arrays import Counts, Flags, Indices, Ints
+from noma_host.arrays import Counts, Flags, Indices, Ints, Span, entries
+from noma_host.jit.compiled import rebound
 from noma_host.jit.stages import Stage
 
 SAMPLED_FRAMES = 250
@@ -15,6 +19,7 @@ SAMPLED_DEVICES = 256
 SAMPLED_ACTIONS = 48
 
 _FIRST_STEP = 50
+_LISTED = False  # Bound anew in a copy of `_count`.
 
 
 def changes(scenario: Scenario) -> list[int]:
@@ -41,13 +46,17 @@ def marks(scenario: Scenario) -> Ints:
     return np.array(sorted(found), np.int64)
 
 
-def _count(frame: int, decoded: Flags, delivered: Counts) -> None:
-    for i in range(len(decoded)):
-        delivered[i] += decoded[i]
+def _count(frame: int, span: Span, who: Indices, decoded: Flags, delivered: Counts) -> None:
+    for e in entries(span):
+        delivered[who[e] if _LISTED else e] += decoded[e]
+
+
+_count_listed = rebound(_count, "listed", _LISTED=True)
 
 
 def _mark(
     frame: int,
+    next_frame: Ints,
     marks: Ints,
     cursor: Ints,
     group_of: Indices,
@@ -56,39 +65,56 @@ def _mark(
     totals: Ints,
 ) -> None:
     """At a mark, add up totals[mark, 0 or 1, group, run]: packets, and devices that are served."""
-    mark = cursor[0]
-    if frame + 1 == marks[mark]:
+    while cursor[0] < len(marks) and marks[cursor[0]] <= max(frame + 1, next_frame[0]):
+        mark, frames = cursor[0], marks[cursor[0]]
         for place in range(delivered.shape[0]):
             group = group_of[place]
             for run in range(delivered.shape[1]):
                 totals[mark, 0, group, run] += delivered[place, run]
-                totals[mark, 1, group, run] += delivered[place, run] / (frame + 1) > threshold
+                totals[mark, 1, group, run] += delivered[place, run] / frames > threshold
         cursor[0] = mark + 1
 
 
 def _sample(
-    frame: int, every: int, actions: Indices, decoded: Flags, choices: Counts, holders: Counts
+    frame: int,
+    every: int,
+    span: Span,
+    who: Indices,
+    runs: int,
+    run_of: Indices,
+    sending: Indices,
+    decoded: Flags,
+    choices: Counts,
+    holders: Counts,
 ) -> None:
-    """Note the first run's choices, negated where they failed, and who got each action through."""
+    """Note the first run's sends, negated where they failed, and who got each action through."""
     if frame % every == 0:
         sample = frame // every
-        for place in range(actions.shape[0]):
-            action = np.int64(actions[place, 0])
-            if place < choices.shape[1]:
-                choices[sample, place] = action if decoded[place, 0] else -action
-            if 0 < action <= holders.shape[1]:
-                holders[sample, action - 1] = place if decoded[place, 0] else FAILED
+        for e in entries(span):
+            if not run_of[e] and sending[e]:
+                place, action = who[e] // runs, np.int64(sending[e])
+                if place < choices.shape[1]:
+                    choices[sample, place] = action if decoded[e] else -action
+                if action <= holders.shape[1] and holders[sample, action - 1] < 0:
+                    holders[sample, action - 1] = place if decoded[e] else FAILED
 
 
 class Timeline:
+    """`delivered` is by index, and counts the warm-up too. `marking` must come last in a frame."""
+
     def __init__(
-        self, scenario: Scenario, group_of: Indices, actions: Indices, decoded: Flags
+        self,
+        scenario: Scenario,
+        population: Population,
+        awake: Awake,
+        radio: Radio,
+        next_frame: Ints,
     ) -> None:
-        places = scenario.places
-        self.delivered = np.zeros(len(decoded), np.int32)
+        places, runs = scenario.places, population.runs
+        self.delivered = np.zeros(population.size, np.int32)
+        self.in_warmup = np.zeros(population.size * bool(scenario.warmup), np.int32)
         self.marks = marks(scenario)
         self.cursor = np.ones(1, np.int64)
-        runs = len(decoded) // places
         self.totals = np.zeros((len(self.marks), 2, len(scenario.groups), runs), np.int64)
         every = -(-scenario.frames // SAMPLED_FRAMES)
         self.sample_frames = np.arange(0, scenario.frames, every)
@@ -96,15 +122,45 @@ class Timeline:
         self.choices = np.zeros((samples, min(places, SAMPLED_DEVICES)), np.int32)
         self.holders = np.full((samples, min(sending, SAMPLED_ACTIONS)), EMPTY, np.int32)
 
-        by_place = [array.reshape(places, runs) for array in (self.delivered, actions, decoded)]
-        counts = group_of, by_place[0], scenario.success_threshold, self.totals
         self.stages = [
-            Stage(_count, decoded, self.delivered),
-            Stage(_mark, self.marks, self.cursor, *counts),
-            Stage(_sample, every, *by_place[1:], self.choices, self.holders),
+            Stage(
+                _count_listed if awake.any_listed else _count,
+                span=awake.span,
+                who=awake.who,
+                decoded=radio.decoded,
+                delivered=self.delivered,
+            ),
+            Stage(
+                _sample,
+                every=every,
+                span=awake.span,
+                who=awake.who,
+                runs=runs,
+                run_of=awake.run_of,
+                sending=radio.sending,
+                decoded=radio.decoded,
+                choices=self.choices,
+                holders=self.holders,
+            ),
         ]
+        self.marking = Stage(
+            _mark,
+            next_frame=next_frame,
+            marks=self.marks,
+            cursor=self.cursor,
+            group_of=population.group_of,
+            delivered=self.delivered.reshape(places, runs),
+            threshold=scenario.success_threshold,
+            totals=self.totals,
+        )
 
     def state(self) -> dict[str, NDArray[Any]]:
-        """Return the arrays that last from frame to frame."""
-        names = "delivered", "cursor", "totals", "choices", "holders"
-        return {name: getattr(self, name) for name in names}
+        """Return the arrays that last from frame to frame, by their keys in a checkpoint."""
+        return {
+            "delivered": self.delivered,
+            "in_warmup": self.in_warmup,
+            "cursor": self.cursor,
+            "totals": self.totals,
+            "choices": self.choices,
+            "holders": self.holders,
+        }
