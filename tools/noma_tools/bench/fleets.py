@@ -1,6 +1,7 @@
 """Times the compiled fleet through the Python API, on one core unless a name says otherwise."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from noma_emulator import load_scenario, run
@@ -27,7 +28,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _PEAK = """\
 import psutil, threading, time
 from noma_emulator import run
-job = threading.Thread(target=run, kwargs=dict(agent="hold", devices={}, slots={}, frames=50))
+job = threading.Thread(target=run, kwargs={})
 job.start()
 peak = 0
 while job.is_alive():
@@ -35,6 +36,10 @@ while job.is_alive():
     time.sleep(0.002)
 print(peak)
 """
+
+
+def _peak_mb(bench: Bench, **settings: Any) -> float:
+    return int(bench.python("-c", _PEAK.format(settings))) / 1e6
 
 
 def _rate(bench: Bench, jobs: int = 1, **settings: Any) -> float:
@@ -72,6 +77,25 @@ def options(bench: Bench) -> Iterator[Measurement]:
         yield Measurement(f"with {name}", rate, _RATE, plain / rate, "the plain time")
 
 
+def sleepers(bench: Bench) -> Iterator[Measurement]:
+    """The ITU-R case: 1.39 packets a frame, from a million devices or from a hundredth as many."""
+    cell: dict[str, Any] = {"slots": 12, "edge_snr_db": 10, "traffic": "bernoulli"}
+    cell["frames"] = frames = bench.scaled(8_640_000)
+    own = AgentFile("own.py", find_agent("share").source)
+    for name, agent in (("aloha", "aloha"), ("share", "share"), ("share as a user's file", own)):
+        few, many = (
+            bench.seconds(
+                partial(run, agent=agent, devices=n, arrival_rate=1 / 0.72 / n, **cell),
+                partial(run, agent=agent, traffic="bernoulli", frames=1),
+            )
+            for n in (10_000, 1_000_000)
+        )
+        title = f"{name}, a million devices, {frames:,} frames"
+        yield Measurement(title, many, "s", many / few, "the time of 10,000")
+    million = cell | {"agent": "share", "devices": 1_000_000, "arrival_rate": 1 / 720_000}
+    yield Measurement("share, a million devices", _peak_mb(bench, **million), "MB")
+
+
 def scale(bench: Bench) -> Iterator[Measurement]:
     large = {"agent": "hold", "devices": 300_000, "slots": 30_000, "frames": bench.scaled(500)}
     many = {"runs": 1600, "frames": bench.scaled(5000)}
@@ -85,4 +109,6 @@ def scale(bench: Bench) -> Iterator[Measurement]:
     name = f"hold, {devices:,} devices on {slots:,} slots"
     rate = _rate(bench, agent="hold", devices=devices, slots=slots, frames=200)
     yield Measurement(name, rate * 1e6 / devices, "frames/s")
-    yield Measurement(name, int(bench.python("-c", _PEAK.format(devices, slots))) / 1e6, "MB")
+    yield Measurement(
+        name, _peak_mb(bench, agent="hold", devices=devices, slots=slots, frames=50), "MB"
+    )

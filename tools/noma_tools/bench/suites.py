@@ -11,6 +11,7 @@ from noma_tools.bench.timing import Bench, Measurement
 SUITES = {
     "agents": fleets.agents,
     "options": fleets.options,
+    "sleepers": fleets.sleepers,
     "scale": fleets.scale,
     "start-up": interfaces.start_up,
     "commands": interfaces.commands,

@@ -12,7 +12,8 @@ from noma_tools.options import options
 def command(suites: tuple[str, ...], quick: bool, json: bool) -> None:
     """Time every feature on this computer. It takes a few minutes.
 
-    The suites are agents, options, scale, start-up, commands, schedulers, pettingzoo and link.
+    The suites are agents, options, sleepers, scale, start-up, commands, schedulers, pettingzoo and
+    link.
     """
     from dataclasses import asdict
 
