@@ -151,15 +151,13 @@ class Stage:
     `only_if`, the stage runs only in a frame in which that array's first item is not 0.
     """
 
-    def __init__(
-        self, function: Function, /, *legacy: Any, only_if: Any = _ALWAYS, **arguments: Any
-    ) -> None:
+    def __init__(self, function: Function, /, *, only_if: Any = _ALWAYS, **arguments: Any) -> None:
         code = function.__code__
         names = code.co_varnames[1 : code.co_argcount]
-        if not legacy and arguments.keys() != {*names}:
+        if arguments.keys() != {*names}:
             raise TypeError(f"{function.__name__} takes {', '.join(names)}")
         declared = function.__annotations__
-        values = legacy or tuple(_checked(name, declared[name], arguments[name]) for name in names)
+        values = tuple(_checked(name, declared[name], arguments[name]) for name in names)
         self._kept = values, _checked("only_if", Ints, only_if)  # The table has only addresses.
         self._block = np.array(_pack(values), np.int64)
         with _compiling:
