@@ -15,19 +15,23 @@ import hashlib
 import os
 import pickle
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching, serialize, sigutils
-from numba.core.compiler import CompileResult
 
-from noma_host.jit.hooks import require
+from noma_host.jit.hooks import internal, require
 from noma_host.jit.keys import key_of
 
 MAX_BYTES = 128 << 20
+
+_NullCache = internal("caching.NullCache", "load_overload", "save_overload")
+_CompileResult = internal("compiler.CompileResult", "_reduce", "_rebuild")
+_dumps = internal("serialize.dumps")
+_normalize = internal("sigutils.normalize_signature")
 
 _NAME = "noma-aloha"
 _CHECKSUM_BYTES = 32
@@ -78,30 +82,31 @@ def _trim(place: Path) -> None:
                 path.unlink()
 
 
-class Cache(caching.NullCache):  # type: ignore[misc]
+class Cache(_NullCache):  # type: ignore[misc,valid-type]
     """The cache of the function with this key. `asked` says whether Numba has turned to it."""
 
-    def __init__(self, key: str) -> None:
-        self._key = key
+    def __init__(self, key: str, before_compiling: Callable[[], None]) -> None:
+        self._key, self._before_compiling = key, before_compiling
         self.asked = False
 
     def attach(self, compiler: Any) -> None:
         """Become the cache of one of Numba's dispatchers or C functions."""
-        require(isinstance(getattr(compiler, "_cache", None), caching.NullCache), "its cache")
-        require({"_reduce", "_rebuild"} <= vars(CompileResult).keys(), "CompileResult")
+        require(isinstance(getattr(compiler, "_cache", None), _NullCache), "where it keeps a cache")
         compiler._cache = self
 
     def _path(self, signature: Any, context: Any) -> Path:
-        arguments, _ = sigutils.normalize_signature(signature)
+        arguments, _ = _normalize(signature)
         return folder() / key_of(self._key, arguments, context.codegen().magic_tuple())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self.asked = True
         context.refresh()  # This defines the symbols that machine code may refer to.
         data = _read(self._path(signature, context))
-        return CompileResult._rebuild(context, *pickle.loads(data)) if data else None
+        if data is None:
+            return self._before_compiling()
+        return _CompileResult._rebuild(context, *pickle.loads(data))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # Such code holds addresses of this process.
-            data = serialize.dumps(result._replace(type_annotation=None)._reduce())
+            data = _dumps(result._replace(type_annotation=None)._reduce())
             _write(self._path(signature, result.target_context), data)

@@ -19,17 +19,17 @@ from typing import Any, TypeGuard
 
 import numba
 from numba import types
-from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from noma_host.jit import USER_MODULE
 from noma_host.jit.cache import Cache
-from noma_host.jit.hooks import require
+from noma_host.jit.hooks import internal, require
 from noma_host.jit.integers import CheckedCompiler, NarrowCompiler
 from noma_host.jit.keys import key_of, named_by
 
 Function = Callable[..., Any]
 
+_CFunc = internal("ccallback.CFunc", "compile", "address", "ctypes")
 _NARROW = "narrow"
 
 
@@ -51,7 +51,7 @@ def call_graph(function: Function) -> list[Any]:
 @cache
 def _register(function: Function) -> None:
     options: dict[str, object] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    if function.__module__.startswith(USER_MODULE):
+    if function.__module__.startswith(USER_MODULE) or function is _doubled:
         options |= {"error_model": "python", "boundscheck": True, "pipeline_class": CheckedCompiler}
     elif function.__qualname__.endswith(_NARROW):
         options |= {"error_model": "numpy", "pipeline_class": NarrowCompiler}
@@ -81,11 +81,16 @@ def narrowed(function: Any) -> Function:
 
 def _prepared(function: Function) -> tuple[Function, Cache]:
     """Return a copy of a function that Numba can compile, and its cache."""
-    for callee in call_graph(function)[1:]:
-        _register(callee)
+
+    def before_compiling() -> None:
+        for callee in call_graph(function)[1:]:
+            _register(callee)
+        if function is not _probe:
+            _prove_pipelines()
+
     key = key_of(function)
     # All machine code in a process shares one table of symbols, so the name must be unique too.
-    return rebound(function, key), Cache(key)
+    return rebound(function, key), Cache(key, before_compiling)
 
 
 @cache
@@ -104,8 +109,35 @@ def c_function(function: Function) -> Any:
     """Return a function from 64-bit integers to one, compiled for calls through its `address`."""
     copy, its_cache = _prepared(function)
     signature = (types.int64,) * function.__code__.co_argcount, types.int64
-    compiled = CFunc(copy, signature, locals={}, options={"_nrt": False})
+    compiled = _CFunc(copy, signature, locals={}, options={"_nrt": False})
     its_cache.attach(compiled)
-    compiled.compile()
-    require(its_cache.asked, "how it asks its cache")
+    try:
+        compiled.compile()
+    finally:
+        require(its_cache.asked, "how it asks a cache")
     return compiled
+
+
+def _doubled(value: int) -> int:
+    return value + value
+
+
+def _if_large(value: int) -> int:
+    return value if value > 1 << 32 else 0  # In 32 bits, that bound is 0.
+
+
+_NARROW_IF_LARGE = narrowed(_if_large)
+
+
+def _probe(value: int) -> int:
+    """Return 1 for 2^62 + 1, only if checked arithmetic raises and narrow arithmetic truncates."""
+    try:
+        return _doubled(value)
+    except Exception:
+        return _NARROW_IF_LARGE(value)  # type: ignore[no-any-return]
+
+
+@cache
+def _prove_pipelines() -> None:
+    probe = c_function(_probe)
+    require(probe.ctypes((1 << 62) + 1) == 1, "how it lowers integer arithmetic")

@@ -1,9 +1,17 @@
 """Two Numba pipelines that change how a function does integer arithmetic.
 
-NarrowCompiler works in 32 bits, where Numba takes 64. Built-in agents never leave a board's small
-integers, so this changes no result, and twice as many devices fit in a vector register.
+How it works. Numba infers a type for each variable, and then "lowers" each statement to LLVM's
+instructions. Both pipelines are Numba's own but for that last step, where a subclass steps in at
+each operation on two integers.
 
-CheckedCompiler raises where 64 bits would give another answer than Python. It is for users' agents.
+- NarrowCompiler casts the operands to 32 bits, where Numba takes 64. It also retypes the
+  variables, but for those that Numba stores to without a cast, such as a loop's counter.
+- CheckedCompiler first tests whether 64 bits would give another answer than Python, and raises if
+  so. It does not say where: CPython takes that step again to find the line.
+
+Why. An agent is plain Python, and can't declare its types. Built-in agents never leave a board's
+small integers, so 32 bits change no result, and twice as many devices fit in a vector register.
+Of a user's agent we know no such thing, and a silent overflow would be a wrong result.
 """
 
 import operator as op
@@ -12,10 +20,14 @@ from typing import Any
 from llvmlite.ir import DoubleType
 from numba import types
 from numba.core import cgutils, ir
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
-from numba.core.typed_passes import NativeLowering
+
+from noma_host.jit.hooks import internal
+
+CompilerBase = internal("compiler.CompilerBase", "define_pipelines")
+DefaultPassBuilder = internal("compiler.DefaultPassBuilder", "define_nopython_pipeline")
+Lower = internal("lowering.Lower", "init", "lower_binop", "loadvar", "typeof")
+NativeLowering = internal("typed_passes.NativeLowering", "lowering_class")
+register_pass = internal("compiler_machinery.register_pass")
 
 _CAST_TO_THEIR_TARGET = {"binop", "inplace_binop", "unary", "call", "getitem"}
 
@@ -27,7 +39,7 @@ def _operands(lower: Any, expression: Any, kind: Any) -> list[Any]:
     ]
 
 
-class _NarrowLower(Lower):  # type: ignore[misc]
+class _NarrowLower(Lower):  # type: ignore[misc,valid-type]
     def init(self) -> None:
         """Retype the variables that hold integers."""
         super().init()
@@ -56,7 +68,7 @@ class _NarrowLower(Lower):  # type: ignore[misc]
         return self.context.cast(self.builder, value, result, target)
 
 
-class _CheckedLower(Lower):  # type: ignore[misc]
+class _CheckedLower(Lower):  # type: ignore[misc,valid-type]
     def lower_binop(self, target: Any, expression: Any, operator: Any) -> Any:
         if self.fndesc.calltypes[expression].return_type == types.int64:
             operands = _operands(self, expression, types.int64)

@@ -1,7 +1,17 @@
 """What an agent's row is in compiled code: a pointer, with its stride and checks in its type.
 
-An agent only indexes its rows, so the fleet may store the same word of neighbouring devices side
-by side. LLVM then runs the unchanged agent on several devices at once.
+How it works. RowType is a Numba type of our own, whose value is an address and a length. Its only
+operations are `row[i]`, `row[i] = value` and `len(row)`, and `_install` tells Numba which LLVM
+instructions each one is. The rest is in the type, and so is known when compiling:
+
+- `stride` is the distance between a row's words. The fleet keeps states[block, word, lane], so the
+  same word of neighbouring devices lies side by side.
+- `checked` makes a stray index, or a stored value beyond a board's small integers, raise.
+- `head` is the first settings, the slots and levels, as constants. Loops over the actions then
+  have a known length, and unroll.
+
+Why. A NumPy view for each device would cost more than most agents' steps, wrap a negative index,
+and hide the stride from LLVM. With a row, LLVM runs the unchanged agent on several devices at once.
 """
 
 import operator
