@@ -1,6 +1,7 @@
 """The figures of a fleet or of one group, pooled over the runs, with their intervals."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,27 @@ PERCENTILES = (50, 90, 99)
 
 _WORST_SHARE = 0.05
 _RINGS = 10
+_TAIL_POINTS = 100
 
 
-def mean_of_runs(name: str, per_run: Any, most: float = math.inf) -> Figures:
+def limits(scenario: Mapping[str, Any], places: int | None = None) -> dict[str, float]:
+    """Return the most that each figure can be, for a scenario's devices or so many of them."""
+    if places is None:
+        joins = (e["join"] for e in scenario.get("event", ()) if e["frame"] < scenario["frames"])
+        places = scenario["devices"] + sum(joins)
+    slots = scenario["slots"]
+    one_a_level = scenario.get("receiver", "levels") == "levels"
+    senders = min(places, slots * scenario["levels"]) if one_a_level else places
+    most = {"throughput": senders / slots, "users_per_slot": places / slots}
+    most |= {"starved": places, "non_colliding": senders}
+    return most | dict.fromkeys(("jain", "delivery_ratio", "on_time"), 1)
+
+
+def mean_of_runs(name: str, per_run: Any, most: Mapping[str, float]) -> Figures:
     """Return a mean, the half-width of its interval, and that interval within what is possible."""
     figures = with_ci95(name, per_run)
-    return figures | {f"{name}_interval": intervals.around(*figures.values(), most=most)}  # type: ignore[misc]
+    mean, half_width = figures.values()
+    return figures | {f"{name}_interval": intervals.around(mean, half_width, most[name])}
 
 
 def _share(name: str, hits: Any, totals: Any) -> Figures:
@@ -69,15 +85,13 @@ class Scope:
         energy_uj = sends @ (np.array(costs["send_uj"]) + costs["listen_uj"])
         energy_uj += asleep * costs["sleep_uj"] + counted.extra_uj[:, groups].sum(axis=1)
         losses = causes[1:] / max(causes.sum(), 1)
-        count = len(counted.group_of[devices])
+        most = limits(costs, len(counted.group_of[devices]))
         throughput, shares = counted.throughput_of(devices), counted.delivered_shares[:, devices]
         figures = {
-            **mean_of_runs("throughput", throughput, count / costs["slots"]),
-            **mean_of_runs(
-                "users_per_slot", counted.users_per_slot_of(devices), count / costs["slots"]
-            ),
-            **mean_of_runs("jain", measures.jain_index(shares), 1),
-            **mean_of_runs("starved", counted.starved_in_groups[:, groups].sum(axis=1), count),
+            **mean_of_runs("throughput", throughput, most),
+            **mean_of_runs("users_per_slot", counted.users_per_slot_of(devices), most),
+            **mean_of_runs("jain", measures.jain_index(shares), most),
+            **mean_of_runs("starved", counted.starved_in_groups[:, groups].sum(axis=1), most),
             "transmissions": int(sends.sum()),
             "losses": dict(zip(OUTCOMES[1:], losses.tolist(), strict=True)),
             **_ratio("energy_per_packet_uj", energy_uj, counted.delivered[:, devices].sum(axis=1)),
@@ -89,7 +103,10 @@ class Scope:
             median = float(np.median(known)) if len(known) else None
             figures["battery_years"] = {"median": median, "worst_5_percent": _of_the_worst(years)}
         if self._queued.any():
-            figures |= self._packet_figures()
+            of_packets = self._packet_figures()
+            if not counted.has_queue[groups].all():
+                of_packets["camps"] = of_packets["camps"] or figures["camps"]
+            figures |= of_packets
         return figures | with_ci95("curve", counted.curve_of(groups))
 
     def _packet_figures(self) -> Figures:
@@ -141,6 +158,22 @@ class Scope:
         if len(offered) < 2 or np.isnan(moments).any():
             return hits / offered.sum(), nothing, nothing
         return hits / offered.sum(), *intervals.share_bounds(hits, moments, offered)
+
+    def delay_tail(self) -> dict[str, Any]:
+        """Return the share of the offered packets that is not delivered within some delays.
+
+        That is the delays as `x`, the shares as `mean`, and any bounds as `low` and `high`. The
+        last delay is the run's length, so its share is all that was never delivered.
+        """
+        within, low, high = self.delay_curve()
+        bins = np.geomspace(1, max(len(within) - 1, 1), _TAIL_POINTS).round().astype(int)
+        bins = np.union1d(bins, np.linspace(1, bins[-1], _TAIL_POINTS).astype(int))
+        delays = [*measures.delay_of(bins).tolist(), self._counted.counted_frames]
+        bins = np.append(bins, bins[-1])
+        if len(within) < 2:  # Nothing was delivered.
+            return {"x": delays, "mean": [1.0] * len(delays)}
+        shares = {"mean": within, "low": high, "high": low}
+        return {"x": delays} | {k: (1 - v[bins]).tolist() for k, v in shares.items() if len(v)}
 
     def _by_distance(self) -> list[Figures]:
         """Return the packets of rings of equal width, for the devices whose distance is known."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noma_emulator.aloha.counts import LAYOUT, Counted
-from noma_emulator.aloha.figures import Scope, mean_of_runs
+from noma_emulator.aloha.figures import Scope, limits, mean_of_runs
 from noma_emulator.results import measures, store
 from noma_emulator.results.arrays import Arrays, by_field, by_key, joined
 from noma_emulator.results.measures import with_ci95
@@ -42,7 +42,7 @@ class Result(Counted):
     def summary(self, per_device: bool = True) -> dict[str, Any]:
         """Return what `noma run --json` prints. Its lists for each device may be left out."""
         summary = Scope(self).figures()
-        summary |= mean_of_runs("non_colliding", self.non_colliding, len(self.group_of))
+        summary |= mean_of_runs("non_colliding", self.non_colliding, limits(self.scenario))
         summary |= with_ci95("users_curve", self.users_curve)
         if per_device:
             summary["success_rates"] = (self.delivered[0] / self.counted_frames).tolist()

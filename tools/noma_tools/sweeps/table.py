@@ -7,20 +7,27 @@ scenario.toml   the sweep that makes it again, with its files in inputs/
 """
 
 import json
+import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from noma_emulator.aloha.figures import limits
+from noma_emulator.aloha.record import SHARES
+from noma_emulator.aloha.system import ALOHA
 from noma_emulator.results import ledger, migrations, store
 from noma_emulator.results.measures import with_ci95
-from noma_emulator.results.record import Record
+from noma_emulator.results.record import Record, with_bounds
 from noma_emulator.systems import SYSTEMS, EitherSystem
 from noma_tools.sweeps.grid import LABEL
 
 INDEX = store.SWEEP_INDEX
 Row = dict[str, Any]
+
+_DELAY = re.compile(r"delay_p\d+(_s)?")
 
 
 def point_path(folder: Path, fingerprint: str) -> Path:
@@ -42,6 +49,23 @@ def read_point(folder: Path, fingerprint: str) -> Record | None:
     return record
 
 
+def _mean(name: str, per_run: Any, least: float, most: float) -> Row:
+    """Return the mean of the runs, its `_ci95`, and that interval within what is possible."""
+    row = with_ci95(name, per_run)
+    mean, half = row.values()
+    interval = None if half is None else [max(mean - half, least), min(mean + half, most)]
+    return row | with_bounds(name, mean, interval)
+
+
+def with_infinities(row: Row) -> Row:
+    """Return a row in which a delay that is not reached is infinite, where JSON has null."""
+    if not row.get("offered"):
+        return row
+    delays = list(filter(_DELAY.fullmatch, row))
+    ends = ("", "_low", "_high") if row["delivery_ratio_low"] is not None else ("",)
+    return row | {key + end: math.inf for key in delays for end in ends if row[key + end] is None}
+
+
 @dataclass(frozen=True)
 class SweepResult:
     index: dict[str, Any]
@@ -61,6 +85,10 @@ class SweepResult:
     def series(self) -> str | None:
         series: str | None = self.index["series"]
         return series
+
+    def limits(self, record: Record) -> dict[str, float]:
+        """Return the most that a point's figures can be, of those that have a limit."""
+        return limits(record["scenario"]) if self.system.name == ALOHA.name else {"mean_error": 1}
 
     def finished(self) -> list[tuple[Row, Record]]:
         """Return the place and the record of each finished point."""
@@ -94,21 +122,26 @@ class SweepResult:
             row, name = dict(place), self.system.compared
             if LABEL in place and name in record["scenario"]:
                 row.setdefault(name, record["scenario"][name])
-            for metric, per_run in record["runs"].items():
-                row |= with_ci95(metric, per_run)
+            runs, most = record["runs"], self.limits(record)
+            for metric in (each for each in runs if each not in record["figures"]):
+                row |= _mean(metric, runs[metric], 0, most.get(metric, math.inf))
             other = yardsticks.get(elsewhere(place))
             if other and all(
                 other["scenario"][k] == record["scenario"][k] for k in ("seed", "runs")
             ):
-                for metric in self.system.metrics:
-                    gaps = np.subtract(record["runs"][metric], other["runs"][metric])
-                    row |= with_ci95(f"{metric}_diff", gaps)
+                for metric in (*self.system.metrics, *SHARES):
+                    if metric in runs and metric in other["runs"]:
+                        ours, theirs = np.array([runs[metric], other["runs"][metric]], float)
+                        least = -self.limits(other).get(metric, math.inf)
+                        row |= _mean(
+                            f"{metric}_diff", ours - theirs, least, most.get(metric, math.inf)
+                        )
             rows.append(row | record["figures"])
         return rows
 
     def columns(self) -> dict[str, list[Any]]:
         """Return the columns of results.csv."""
-        rows = self.rows()
+        rows = list(map(with_infinities, self.rows()))
         names = [key for axis in self.axes for key in axis] + [key for row in rows for key in row]
         return {name: [row.get(name) for row in rows] for name in dict.fromkeys(names)}
 

@@ -1,0 +1,41 @@
+"""The figures that a sweep keeps, by its traffic."""
+
+import csv
+
+import pytest
+from scipy import stats
+
+from noma_emulator import run
+from noma_tools.sweeps import sweep
+
+QUEUED = {"agent": "aloha", "traffic": "bernoulli", "arrival_rate": 0.02, "frames": 300, "runs": 4}
+
+
+def test_a_queued_point_has_its_runs_figures_and_paired_shares(tmp_path):
+    cell = QUEUED | {"deadline": 20, "frame_ms": 10}
+    variants = [{"label": "shy", "p": 0.1}, {"label": "bold", "p": 0.5}]
+    row = sweep(tmp_path, variant=variants, **cell).rows()[1]
+    shy, bold = (run(p=p, **cell) for p in (0.1, 0.5))
+    summary = bold.summary()
+    for key in ("on_time", "delivery_ratio", "throughput", "energy_per_packet_uj"):
+        assert row[key] == summary[key]
+        assert [row[f"{key}_low"], row[f"{key}_high"]] == summary[f"{key}_interval"]
+    assert row["delay_p50_s"] == summary["delay_s"]["p50"]
+    assert row["battery_years"] == summary["battery_years"]["median"]
+    assert row["worst_5_percent_on_time"] == summary["worst_5_percent"]["on_time"]
+    paired = stats.ttest_rel(bold.on_time, shy.on_time).confidence_interval()
+    assert (row["on_time_diff_low"], row["on_time_diff_high"]) == pytest.approx(paired)
+
+
+def test_a_delay_that_is_not_reached_is_infinite_in_the_table(tmp_path):
+    [row] = sweep(tmp_path, vary={"p": [0]}, **QUEUED).rows()
+    with (tmp_path / "results.csv").open() as file:
+        [written] = csv.DictReader(file)
+    assert (row["delay_p50"], written["delay_p50"]) == (None, "inf")
+    assert "on_time" not in written
+
+
+def test_an_interval_stops_at_what_is_possible(tmp_path):
+    [row] = sweep(tmp_path, agent="aloha", vary={"devices": [3]}, frames=5, runs=2).rows()
+    assert row["throughput"] - row["throughput_ci95"] < row["throughput_low"] == 0
+    assert row["jain"] + row["jain_ci95"] > row["jain_high"] == 1
