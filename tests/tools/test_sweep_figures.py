@@ -38,4 +38,5 @@ def test_a_delay_that_is_not_reached_is_infinite_in_the_table(tmp_path):
 def test_an_interval_stops_at_what_is_possible(tmp_path):
     [row] = sweep(tmp_path, agent="aloha", vary={"devices": [3]}, frames=5, runs=2).rows()
     assert row["throughput"] - row["throughput_ci95"] < row["throughput_low"] == 0
+    [row] = sweep(tmp_path / "two", agent="aloha", vary={"devices": [2]}, frames=200, runs=2).rows()
     assert row["jain"] + row["jain_ci95"] > row["jain_high"] == 1
