@@ -94,9 +94,8 @@ def _as_saved(name: str, source: str, folder: Path, today: AgentFile | None) -> 
     """Return an agent with the helpers in a folder, or today's if the code is the same."""
 
     def text_at(path: str) -> str | None:
-        return (
-            read_text(folder / path) if os.path.isfile(folder / path) else image.sources().get(path)
-        )
+        file = folder / path
+        return read_text(file) if os.path.isfile(file) else image.sources().get(path)
 
     agent = AgentFile(name, source)
     agent = replace(agent, saved_helpers=helpers_of(agent, text_at))
@@ -117,13 +116,11 @@ def find_agent(name: "str | Path | AgentFile", saved: Path | None = None) -> Age
         if saved and Path(text).resolve().is_relative_to(saved.resolve()):
             agent = _as_saved(agent.name, agent.source, saved, agent)
     else:
-        plain, path = (
-            text.lower().replace("_", "-"),
-            f"{image.AGENTS}/{image.agent_module(text)}.py",
-        )
+        module = image.agent_module(text)
+        plain, path = module.replace("_", "-"), f"{image.AGENTS}/{module}.py"
         if plain in built_in_names():
             agent = AgentFile(plain, image.sources()[path])
-        if saved and image.agent_module(text).isidentifier() and os.path.isfile(saved / path):
+        if saved and module.isidentifier() and os.path.isfile(saved / path):
             agent = _as_saved(plain, read_text(saved / path), saved, agent)
     if not agent:
         beside = [f"{text}.py"] if os.path.isfile(f"{text}.py") else []

@@ -29,8 +29,8 @@ def _if_set(value: Any, is_set: bool) -> Any:
     return value
 
 
-NAMES = {"_if_set": _if_set}
-"""The globals that guarded code needs."""
+NAMES = {"_noma_if_set": _if_set, "_noma_len": len, "_noma_max": max}
+"""The globals that guarded code needs. An agent may use the plain names for its own ends."""
 
 
 def _expression(text: str, place: ast.AST) -> ast.expr:
@@ -89,7 +89,7 @@ class _CountTurns(_InOneScope):
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.AST]:
         self.counters.append(turns := f"_noma_turns_{len(self.counters)}")
-        outside, self._share = self._share, f"{LIMIT} // max({turns}, 1)"
+        outside, self._share = self._share, f"{LIMIT} // _noma_max({turns}, 1)"
         self.generic_visit(node)
         self._share = outside
         guard = f"if {turns} > {LIMIT}: raise RuntimeError('this loop does not end')"
@@ -97,8 +97,9 @@ class _CountTurns(_InOneScope):
             node.body[:0] = statements(f"{turns} += 1\n{guard}", node)
             return [node]
         # Counting these beforehand leaves the commonest loop as quick as it was written.
-        ahead: Any = statements(f"{turns}_range = 0\n{turns} += len({turns}_range)\n{guard}", node)
-        ahead[0].value, node.iter = node.iter, _expression(f"{turns}_range", node)
+        over = f"{turns}_range"
+        ahead: Any = statements(f"{over} = 0\n{turns} += _noma_len({over})\n{guard}", node)
+        ahead[0].value, node.iter = node.iter, _expression(over, node)
         return [*ahead, node]
 
     visit_While = visit_For
@@ -139,7 +140,7 @@ def _guard_loops(function: ast.FunctionDef, limited: set[str]) -> None:
         arguments.defaults.append(ast.Constant(MAX_LOOP_TURNS))
     elif LIMIT in _names(function, ast.Load):
         is_step = function.name in STEPS and arguments.args  # It may go through a row of any size.
-        words = f"len({arguments.args[0].arg})" if is_step else 0
+        words = f"_noma_len({arguments.args[0].arg})" if is_step else 0
         start += [f"{LIMIT} = {MAX_LOOP_TURNS} + {words}"]
     function.body[:0] = statements("\n".join(start), function)
 
@@ -177,7 +178,7 @@ class _FlagVariables(_InOneScope):
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if node.id in self._risky and isinstance(node.ctx, ast.Load):
-            return _expression(f"_if_set({node.id}, _noma_set_{node.id})", node)
+            return _expression(f"_noma_if_set({node.id}, _noma_set_{node.id})", node)
         return node
 
     def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> list[ast.AST]:
@@ -213,5 +214,7 @@ def guarded(tree: ast.Module) -> ast.Module:
         _guard_variables(function)
         _guard_loops(function, limited)
     for loop in [each for each in _own_nodes(tree) if isinstance(each, ast.While)]:
-        loop.body[:0] = statements("id(0)", loop)  # CPython does not trace `while True: pass`.
+        loop.body[:0] = statements(
+            "_noma_len(())", loop
+        )  # CPython does not trace `while True: pass`.
     return tree

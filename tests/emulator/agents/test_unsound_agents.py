@@ -85,7 +85,10 @@ def test_a_variable_that_is_unset_late_in_a_run(step):
 
 
 def test_an_agent_that_only_looks_unsound_runs():
-    top = "def build():\n    global T\n    T = tuple(i for i in range(9))\nbuild()\n" + SPIN
+    top = (
+        "len = max = 0\ndef build():\n    global T\n    T = tuple(i for i in range(9))\nbuild()\n"
+        + SPIN
+    )
     reset = "kept = state[1]\n    state[0] = state[1] = 0\n    state[1] = kept"
     reset += "\n    for i in range(1 << 29): break"
     step = (
