@@ -85,6 +85,13 @@ class Agent(Device):
         self.level = -1
         self._slept = False
 
+    def __getstate__(self) -> "Any":
+        """For a desktop's `copy` and `pickle`, which take no module."""
+        return dict(self.__dict__, module=self.module.__name__, state=self.state[:])
+
+    def __setstate__(self, state: "Any") -> None:
+        self.__dict__.update(state, module=__import__(state["module"], None, None, ("reset",)))
+
     def choose(self) -> bool:
         """Choose for this frame. Return whether to send, and set `slot` and `level` (or -1)."""
         self._slept = self.may_sleep() > 0

@@ -119,8 +119,8 @@ class Receiver:
 
         self.sent = sent = np.zeros(1, np.int64)
         senders, bins = np.zeros((2, size), np.uint32)
-        self.senders = senders
-        """The entries of the first `sent[0]`."""
+        self.senders, self.bins = senders, bins
+        """The entries of the first `sent[0]`, and where in `verdicts` their outcomes are."""
         by_levels = rule == "levels"
         self.listing = Stage(
             _listing(sparse),
@@ -181,11 +181,12 @@ class Receiver:
                     verdicts=verdicts,
                 )
             ]
+        self.verdicts = verdicts.ravel()
         self.decoding.append(
             Stage(
                 _report,
                 **listed,
-                verdicts=verdicts.ravel(),
+                verdicts=self.verdicts,
                 account_of=account_of,
                 decoded=self.decoded,
                 outcomes=self.outcomes.reshape(accounts, -1),

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from noma_emulator.agents.file import find_agent
 from noma_emulator.config.keys import ReadBy, marked
 from noma_emulator.config.settings import Table, normal_key
+from noma_emulator.shell.policy import refuse_policy
 
 
 def _agents_in(key: str, value: Any) -> Iterator[str]:
@@ -37,6 +38,7 @@ class Inputs:
     def _file(self, key: str, name: Any, mark: ReadBy) -> Any:
         if not isinstance(name, str | Path):
             return mark.reader(name)
+        refuse_policy(key, name)
         if (known := (key, str(name))) not in self._read:
             is_saved = key == "agent" and normal_key(str(name)) not in self.anew
             self._read[known] = find_agent(name, self.saved) if is_saved else mark.reader(name)

@@ -57,6 +57,9 @@ class TrialError(NomaError):
         super().__init__(f"{cause}{saved}{advice}")
         self.trial, self.interrupted = trial, isinstance(cause, StopError)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrialError, (NomaError(), self.trial, None), vars(self) | {"args": self.args}
+
 
 def concluded(
     result: Any,

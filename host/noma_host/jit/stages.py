@@ -11,6 +11,9 @@ stages thus have one signature, and a single loop can call any table of them.
 Why. One compiled function for a whole frame would be compiled anew for each mix of options, for
 seconds. Here each stage is compiled and cached by itself, and an option that is off costs neither
 compile time nor run time. The price is a call of a few nanoseconds for each stage.
+
+Copies. An address means nothing in a copy, so a stage and a program refuse to be copied or pickled.
+What owns them is built anew instead, and takes over the `arrays` of the original's programs.
 """
 
 import platform
@@ -18,7 +21,7 @@ import threading
 import typing
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 import numpy as np
@@ -26,8 +29,10 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from noma_host.arrays import Ints
+from noma_host.errors import InputError
 from noma_host.jit.compiled import Function, c_function, kernel, rebound
 
 # LLVM vectorises across devices only if it has unrolled the loops over their actions.
@@ -144,7 +149,19 @@ def _compile(function: Function, outlines: tuple[Any, ...]) -> Any:
     return c_function(rebound(_entry, function.__name__, _BODY=function, _UNPACK=unpack))
 
 
-class Stage:
+def _writable(argument: Any) -> Iterator[NDArray[Any]]:
+    if isinstance(argument, tuple):
+        yield from (array for member in argument for array in _writable(member))
+    elif isinstance(argument, np.ndarray) and argument.flags.writeable:
+        yield argument
+
+
+class _Addressing:
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} holds addresses, and cannot be copied or pickled")
+
+
+class Stage(_Addressing):
     """A function with each parameter but the frame bound by name, to the type that it declares.
 
     An argument is an int, a float, a C-contiguous array, or a named tuple of these. With
@@ -203,7 +220,7 @@ class StageError(Exception):
         self.stage = stage
 
 
-class Program:
+class Program(_Addressing):
     """Stages that run in order, once for each frame.
 
     A stage may write a later frame to `next_frame[0]`. The frames before that one are skipped.
@@ -220,3 +237,16 @@ class Program:
         frame, failed = self._loop(self._table, start, stop, self._next_frame)
         if failed >= 0:
             raise StageError(frame, self.stages[failed])
+
+    def arrays(self) -> list[NDArray[Any]]:
+        """Return the arrays of its stages, each once, but for those that are marked read-only."""
+        bound = _writable(tuple(stage._kept for stage in self.stages))
+        return list({id(array): array for array in bound}.values())
+
+
+def take_over(own: Sequence[NDArray[Any]], originals: Sequence[NDArray[Any]]) -> None:
+    """Fill the arrays of programs with those of others that were built in the same way."""
+    if [(a.shape, a.dtype) for a in own] != [(a.shape, a.dtype) for a in originals]:
+        raise InputError("this was pickled by another release of noma-aloha. Open it with that.")
+    for array, original in zip(own, originals, strict=True):
+        array[...] = original

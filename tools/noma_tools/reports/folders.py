@@ -8,6 +8,7 @@ from noma_emulator import urllc
 from noma_emulator.aloha.result import load_result
 from noma_emulator.config.defaults import with_defaults
 from noma_emulator.results import store
+from noma_emulator.shell.policy import is_policy
 from noma_emulator.urllc.result import KIND
 from noma_host.errors import InputError
 from noma_tools.reports.links import link_sections
@@ -24,6 +25,10 @@ _Page = tuple[str, str, list[Section]]
 
 def _again(command: str, scenario: Mapping[str, Any], files: list[str]) -> Section:
     note = f"In this folder, run: noma {command} scenario.toml --out again"
+    for key in ("agent", "scheduler"):
+        if is_policy(scenario.get("group", [scenario])[0].get(key)):
+            other = f"noma {command} scenario.toml --{key} NAME"
+            note = f"That takes the program with the policy. To compare on this cell, run: {other}"
     return Section(
         "To make it again", [note], listings={"scenario.toml": store.scenario_text(scenario, files)}
     )

@@ -35,7 +35,7 @@ from noma_firmware.device import Device
 from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.draws import generator_words
 from noma_host.errors import InputError
-from noma_host.jit.stages import Program, Stage, StageError
+from noma_host.jit.stages import Program, Stage, StageError, take_over
 
 _DEVICES_FOR_AN_ACTION = 16
 """In a larger crowd so many sleep that listing the rest beats running all on vectors."""
@@ -327,3 +327,12 @@ class Batch:
             fleet.set_rows(checkpoint[f"rows.{number}"])
         self.frame = int(checkpoint["frame"])
         self.calendar.wake_all()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy goes on as this would, even from between two phases."""
+        arrays = [*self.state().values(), *self._whole.arrays()]
+        return Batch, (self.scenario, self.runs, bool(self.fleets)), (self.frame, arrays)
+
+    def __setstate__(self, state: tuple[int, list[NDArray[Any]]]) -> None:
+        self.frame, arrays = state
+        take_over([*self.state().values(), *self._whole.arrays()], arrays)

@@ -212,7 +212,9 @@ class Calendar:
             offset, size = array.ctypes.data - origin.ctypes.data, array.strides[0]
             rows.append((first, first + len(array) - 1, offset - first * size, size))
         calendar = {"wheel": self._wheel, "diary": self.diary}
-        return [Stage(_fetch_ahead, **calendar, origin=origin, memory=np.array(rows))]
+        memory = np.array(rows)
+        memory.flags.writeable = False  # So that a copy of the batch keeps its own addresses.
+        return [Stage(_fetch_ahead, **calendar, origin=origin, memory=memory)]
 
     def wake_all(self) -> None:
         """Have the coming frame visit every listed device."""
