@@ -5,7 +5,7 @@ Meanwhile the board's own main.py and noma_firmware wait in a folder, so all is 
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -73,6 +73,13 @@ def _as_new(port: str) -> Iterator[None]:
             "run the check again, which does."
         )
 
+    def finish() -> None:
+        nonlocal is_aside
+        if is_aside:
+            with repl_on(port) as repl:
+                _put_back(repl)
+        is_aside = False
+
     is_aside = False
     with telling(news):
         try:
@@ -86,11 +93,11 @@ def _as_new(port: str) -> Iterator[None]:
                 for name in own:
                     repl.rename(name, f"{ASIDE}/{name}")
             yield
-        finally:
-            if is_aside:
-                with repl_on(port) as repl:
-                    _put_back(repl)
-                is_aside = False
+        except BaseException:
+            with suppress(NomaError):  # The first failure is the one to name.
+                finish()
+            raise
+        finish()
 
 
 def _trials(port: str, folder: Path, say: Callable[[str], None]) -> dict[str, dict[str, Any]]:

@@ -115,7 +115,7 @@ def _drives() -> list[str]:
 def _install_uf2(file: Path, data: bytes, place: str | None, agree: Agree) -> str:
     def check(place: str, chip: str) -> None:
         _check_suits(file, made_for, place, chip)
-        _insist(agree, f"Installing {file.name} erases the program on {place}, and may its files.")
+        _insist(agree, f"Installing {file.name} erases the program on {place}, and maybe files.")
 
     made_for, drives = _uf2_chips(file, data), _drives()
     if place and not Path(place).is_dir():
