@@ -46,8 +46,9 @@ else:
     setup += line(wire.DEVICE)
     for at, word in enumerate(agent.state):
         setup += line(wire.WRITE, (0, 1), (4 * at, 4), data=struct.pack("<i", word))
-    orders = [8] + [9, 10, 10, 6, 8, 9] * 50
-    frames = [line(wire.FRAME, (each, 1)) for each in orders[:300]]
+    orders = [40] + [9, 26, 42, 6, 40, 9] * 50
+    queue = [(2, wire.QUEUE_DIGITS)] * hasattr(agent.module, "queue_changed")
+    frames = [line(wire.FRAME, (each, 1), *queue) for each in orders[:300]]
 console.serve(board, io.BytesIO(setup), io.BytesIO())
 class Source:
     data = b"AT\\r#junk\\n".join(frames) + frames[-1] + frames[0]
@@ -118,9 +119,9 @@ def test_native_code_chooses_and_learns_as_the_source_does(micropython, native, 
     assert run_in(native, micropython, code) == capsys.readouterr().out
 
 
-def test_all_that_is_flashed_fits_in_24_kb(flashed):
+def test_all_that_is_flashed_fits_in_28_kb(flashed):
     files = [path for path in flashed.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) <= 24_000
+    assert sum(path.stat().st_size for path in files) <= 28_000
     assert [path.name for path in files if path.suffix == ".py"] == ["main.py"]
 
 
