@@ -32,6 +32,12 @@ def block_at(settings: "Row", number: int) -> int:
     return _BLOCKS + number * (_VALUES + action_count(settings))
 
 
+def name_words(state: "Row", settings: "Row") -> "dict[str, object]":
+    """The values are those of the Q-learning state that it is in."""
+    values = block_at(settings, state[STATE]) + _VALUES
+    return {"value_q24": state[values : values + action_count(settings)]}
+
+
 def reset(state: "Row", settings: "Row") -> None:
     """All zeros is the paper's start."""
 

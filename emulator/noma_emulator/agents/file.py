@@ -1,13 +1,13 @@
 """An agent's file: finding it by name or path, as it is today or as it was saved; its settings."""
 
+import math
 import os
 import pkgutil
-from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from noma_emulator.agents.linking import bundle
 from noma_emulator.agents.loader import bounded, load, unchanging
@@ -18,8 +18,30 @@ from noma_firmware.agent import scaled, settings_row
 from noma_host.boards import image
 from noma_host.errors import InputError, unknown
 
-Declared = tuple[str, int, int, int, int]
-"""A setting: its name and scale, then its default, lowest and highest value in scaled units."""
+
+class Declared(NamedTuple):
+    """A setting, with its values in scaled units. A draft's plain float has no scale."""
+
+    name: str
+    scale: int | None
+    default: float
+    low: float
+    high: float
+
+    def word(self, value: float) -> float:
+        """Return what the agent reads for a value, or raise a ValueError."""
+        if self.scale:
+            return scaled(self, value)  # type: ignore[arg-type]
+        if not (self.low <= value <= self.high and math.isfinite(value)):
+            raise ValueError(f"{self.name} must be from {self.low:g} to {self.high:g}")
+        return float(value)
+
+    def value(self, word: float) -> float:
+        """Return the shortest decimal that gives a word."""
+        if not self.scale or self.scale == 1:
+            return word if self.scale else float(word)
+        decimals = (float(f"{word / self.scale:.{digits}g}") for digits in range(1, 18))
+        return next(decimal for decimal in decimals if abs(decimal * self.scale - word) < 0.5)
 
 
 def built_in_names() -> list[str]:
@@ -40,7 +62,14 @@ class AgentFile(Source):
 
     @property
     def declared(self) -> dict[str, Declared]:
-        return {setting[0]: setting for setting in getattr(self.module, "SETTINGS", ())}
+        return {
+            name: Declared(name, scale[0] if scale else None, default, low, high)
+            for name, *scale, default, low, high in getattr(self.module, "SETTINGS", ())
+        }
+
+    @property
+    def has_plain_settings(self) -> bool:
+        return any(setting.scale is None for setting in self.declared.values())
 
     @property
     def board_source(self) -> str | None:
@@ -53,25 +82,24 @@ class AgentFile(Source):
         """Return every setting, as the shortest decimal that gives the integer the agent reads."""
         resolved: dict[str, float] = {}
         for name, declared in self.declared.items():
-            value, scale, word = values.get(name), declared[1], declared[2]
+            value, word = values.get(name), declared.default
             if name in values:
                 value = parse_value(value) if isinstance(value, str) else value
                 if isinstance(value, bool) or not isinstance(value, int | float):
                     raise InputError(f"{name} = {value!r}: it must be a number")
                 try:
-                    word = scaled(declared, value)
+                    word = declared.word(value)
                 except ValueError as error:
                     raise InputError(f"{name} = {value!r}: for {self.name}, {error}") from None
-            decimals = (float(f"{word / scale:.{digits}g}") for digits in range(1, 18))
-            resolved[name] = (
-                word
-                if scale == 1
-                else next(decimal for decimal in decimals if abs(decimal * scale - word) < 0.5)
-            )
+            resolved[name] = declared.value(word)
         return resolved
 
-    def settings_row(self, slots: int, levels: int, values: Mapping[str, float]) -> "array[int]":
-        return settings_row(self.module, slots, levels, dict(values))
+    def settings_row(self, slots: int, levels: int, values: Mapping[str, float]) -> Any:
+        """Return an array of integers, or a tuple if it holds a draft's plain floats."""
+        if not self.has_plain_settings:
+            return settings_row(self.module, slots, levels, dict(values))
+        words = (self.declared[name].word(value) for name, value in self.resolve(values).items())
+        return slots, levels, *words
 
     def state_words(self, settings: Sequence[int]) -> int:
         if self.is_built_in:

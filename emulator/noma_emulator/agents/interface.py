@@ -4,6 +4,7 @@ import ast
 import builtins
 import difflib
 import dis
+import math
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -20,9 +21,10 @@ FUNCTIONS = {
     "elapse": "state, settings, frames",
     "may_sleep": "state, settings",
     "queue_changed": "state, settings, packets",
+    "name_words": "state, settings",
 }
-_OPTIONAL = ("wait", "elapse", "may_sleep", "queue_changed")
-STEPS = tuple(name for name in FUNCTIONS if name != "state_words")
+_OPTIONAL = ("wait", "elapse", "may_sleep", "queue_changed", "name_words")
+STEPS = tuple(name for name in FUNCTIONS if not name.endswith("_words"))
 
 LIMIT = "_noma_limit"
 """The last parameter of a function with a loop, which guards.py adds."""
@@ -52,6 +54,15 @@ def _parameters(code: CodeType) -> int:
     return len({*code.co_varnames[: code.co_argcount]} - {LIMIT})
 
 
+def _declares(numbers: list[object], is_draft: bool) -> bool:
+    match numbers:
+        case [int(scale), int(default), int(low), int(high)]:
+            return scale > 0 and -(1 << 30) <= low <= default <= high < 1 << 30
+        case [int() | float() as plain, int() | float() as least, int() | float() as most]:
+            return is_draft and least <= plain <= most and math.isfinite(plain)
+    return False
+
+
 def check_interface(name: str, module: ModuleType) -> None:
     for function, arguments in FUNCTIONS.items():
         found = getattr(module, function, None)
@@ -66,21 +77,19 @@ def check_interface(name: str, module: ModuleType) -> None:
         raise InputError(
             f"{name}: it defines may_sleep, so it needs elapse, or it would never wake"
         )
-    if getattr(module, "ROW_TYPE", "i") not in ("i", "d"):
+    if (row_type := getattr(module, "ROW_TYPE", "i")) not in ("i", "d"):
         raise InputError(f'{name}: ROW_TYPE must be "i" for integers or "d" for floats')
     declared = getattr(module, "SETTINGS", ())
     for setting in declared if isinstance(declared, tuple | list) else [declared]:
         match setting:
-            case (str(key), int(scale), int(default), int(low), int(high)) if (
-                key.isidentifier()
-                and key.islower()
-                and scale > 0
-                and -(1 << 30) <= low <= default <= high < 1 << 30
+            case (str(key), *numbers) if (
+                key.isidentifier() and key.islower() and _declares(numbers, row_type == "d")
             ):
                 continue
         raise InputError(
             f"{name}: SETTINGS holds {setting!r}. Each entry must be (name, scale, default, "
-            "lowest, highest): a lower-case name and four small integers, the last three scaled."
+            "lowest, highest): a lower-case name and four small integers, the last three scaled. "
+            'A draft with ROW_TYPE = "d" may give (name, default, lowest, highest) as floats.'
         )
     if len({setting[0] for setting in declared}) < len(declared):
         raise InputError(f"{name}: SETTINGS has one name twice")

@@ -70,6 +70,7 @@ def collect(batch: Batch) -> Result:
     per_slot = any(g.positions and g.positions.gains_db.shape[1] > 1 for g in scenario.groups)
     marks = int(recorded.cursor[0])
     sampled = recorded.sample_frames < batch.frame
+    taken = batch.recorder.frames <= batch.frame
     delays, delay_moments = _delays(batch, fates[..., measures.FATES.index("offered")])
     return Result(
         scenario=scenario.as_table(),
@@ -103,4 +104,7 @@ def collect(batch: Batch) -> Result:
         sample_frames=recorded.sample_frames[sampled],
         choices=recorded.choices[sampled],
         holders=recorded.holders[sampled],
+        recorded=batch.recorder.about,
+        state_frames=batch.recorder.frames[taken],
+        states=batch.recorder.states[taken],
     )

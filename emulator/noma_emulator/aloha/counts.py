@@ -8,6 +8,7 @@ import numpy as np
 from noma_emulator.results import measures
 from noma_emulator.results.arrays import Array
 from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
+from noma_host.errors import InputError
 from noma_host.outcomes import COLLISION
 
 LAYOUT = {
@@ -37,6 +38,8 @@ LAYOUT = {
     "sample_frames": Array("sample_frames", int, "sample"),
     "choices": Array("choices", int, "sample sampled_device"),
     "holders": Array("holders", int, "sample sampled_action"),
+    "state_frames": Array("state_frames", int, "window"),
+    "states": Array("states", float, "window column"),
 }
 """The stored arrays by key. A new one needs a value for format 1, in `migrations.aloha_arrays`."""
 
@@ -59,6 +62,8 @@ class Counted:
     """The frames that were run: fewer than the scenario's if a trial was cut short."""
     drafts: list[str]
     """The agents with a floating-point row, which are not fit for a board."""
+    recorded: list[dict[str, Any]]
+    """For each of `record_devices`: its `device`, `agent`, number of `words`, and `names`."""
 
     delivered: Counts
     """[run, device]. Where devices are replaced, this counts all who held the place."""
@@ -105,6 +110,9 @@ class Counted:
     """[sample, device] of the first run: the action, negated where it was not decoded."""
     holders: Counts
     """[sample, action - 1] of the first run: the device decoded there, or EMPTY or FAILED."""
+    state_frames: Ints
+    states: Floats
+    """[window, column] of the first run: each recorded device's words, then its named values."""
 
     @property
     def groups(self) -> list[dict[str, Any]]:
@@ -116,6 +124,19 @@ class Counted:
     def has_queue(self) -> Any:
         """Return whether each group's traffic has a queue."""
         return np.array([group["traffic"] != "saturated" for group in self.groups])
+
+    def words_of(self, device: int) -> dict[str, Floats]:
+        """Return a recorded device's `row`, and what its agent names, at each of `state_frames`."""
+        start = 0
+        for about in self.recorded:
+            found = {}
+            for name, size in [("row", about["words"]), *about["names"].items()]:
+                stop = start + (1 if size is None else size)
+                found[name] = self.states[:, start if size is None else slice(start, stop)]
+                start = stop
+            if about["device"] == device:
+                return found
+        raise InputError(f"device {device} was not recorded. List it in record_devices.")
 
     @property
     def counted_frames(self) -> int:

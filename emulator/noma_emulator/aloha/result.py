@@ -56,6 +56,8 @@ class Result(Counted):
             ]
         if len(self.changes):
             summary["recoveries"] = self.recoveries()
+        if self.recorded:
+            summary["recorded"] = self.recorded
         return summary | {
             "frames": self.frames,
             "not_fit_for_a_board": self.drafts,
@@ -125,5 +127,6 @@ def load_result(folder: str | Path) -> Result:
             files=saved.files,
             frames=saved.summary["frames"],
             drafts=saved.summary["not_fit_for_a_board"],
+            recorded=saved.summary.get("recorded", []),
             **fields_of(saved.arrays, scenario),
         )

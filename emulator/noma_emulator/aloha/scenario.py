@@ -43,6 +43,7 @@ Devices = Annotated[Whole, Field(ge=1, le=MAX_DEVICES)]
 FrameLength = Annotated[Real, Field(ge=1e-3, le=1e9)]
 Power = Annotated[Real, Field(gt=0, le=1e12)]
 Energy = Annotated[Real, Field(ge=0, le=1e12)]
+Recorded = Annotated[tuple[Count, ...], ONE_OR_MORE, Field(max_length=64)]
 
 Traffic = Literal["saturated", "bernoulli", "periodic", "alarm", "beta"]
 
@@ -179,6 +180,7 @@ class Cell(Settings):
     warmup: Annotated[Frame, Yields()] = 0
     runs: Annotated[Whole, Field(ge=1, le=1_000_000)] = 1
     seed: Seed = 0
+    record_devices: Annotated[Recorded | None, Yields()] = None
 
     levels: Annotated[Whole, Field(ge=1, le=MAX_LEVELS), Follows("powers")] = 3
     powers: Annotated[tuple[Power, ...], ONE_OR_MORE, Follows(*_SHAPE_POWERS)] = ()
@@ -285,6 +287,8 @@ class Scenario(Cell, Resolved):
     def _fits_the_cell(self) -> Self:
         if self.places > MAX_DEVICES:
             raise TooLargeError(f"{self.places} devices are more than the limit of {MAX_DEVICES}")
+        if (last := max(self.record_devices or [0])) >= self.places:
+            raise ValueError(f"record_devices names {last}, but devices are 0 to {self.places - 1}")
         counted = self.frames - self.warmup
         for group in self.groups:
             if group.traffic != "saturated" and (group.deadline or 0) > counted:

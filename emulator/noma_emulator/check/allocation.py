@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from noma_emulator.agents.file import AgentFile
-from noma_emulator.agents.interface import FUNCTIONS
+from noma_emulator.agents.interface import STEPS
 
 _ALLOCATING_NODES = {
     ast.List: "a list",
@@ -30,7 +30,7 @@ _ON_EVERY_BOARD = {"noma_firmware", "micropython", "array", "math"}
 def _step_functions(tree: ast.Module) -> list[ast.FunctionDef]:
     """Return the functions that run in a frame, and those of this file that they name."""
     defined = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
-    found = [defined[name] for name in FUNCTIONS if name in defined and name != "state_words"]
+    found = [defined[name] for name in STEPS if name in defined]
     for function in found:
         for node in ast.walk(function):
             if isinstance(node, ast.Name) and defined.get(node.id, function) not in found:

@@ -53,9 +53,9 @@ def _setups(agent: AgentFile) -> Iterator[Case]:
     has_table = agent.state_words(agent.settings_row(*_LARGE_CELL, {})) > _LARGE_CELL[0]
     for slots, levels in _CELLS if has_table else (*_CELLS, _LARGE_CELL):
         yield Case(slots, levels, {}, [], [])
-    for name, scale, _, low, high in agent.declared.values():
-        for end in {low, high}:
-            yield Case(*_CELLS[0], {name: end if scale == 1 else end / scale}, [], [])
+    for name, setting in agent.declared.items():
+        for end in {setting.low, setting.high}:
+            yield Case(*_CELLS[0], {name: setting.value(end)}, [], [])
 
 
 def _replayed_turns(player: Player, dice: random.Random) -> list[Turn]:

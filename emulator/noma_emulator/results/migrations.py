@@ -32,6 +32,8 @@ def aloha_arrays(arrays: Arrays) -> Arrays:
         "warmup": np.array(0),
         "extra_uj": np.zeros((places[0], groups)),
         "delays": delays,
+        "state_frames": np.zeros(0, np.int64),
+        "states": np.zeros((0, 0)),
         "delay_moments": np.full((groups + (groups > 1), 2, delays.shape[1]), np.nan),
     }
 

@@ -33,6 +33,11 @@ def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
                 f"{agent.name} has a floating-point row, so it is not fit for a board. Use "
                 "--virtual-boards, or rewrite it in fixed point."
             )
+        if agent.has_plain_settings:
+            raise InputError(
+                f"{agent.name} has settings in plain floats, which the wire does not carry. Give "
+                "each a scale, or use `noma run`."
+            )
         if _hears_its_queue(agent):
             setup.check_fits(scenario.devices, f"devices of {agent.name}", 1 + wire.QUEUE_DIGITS)
         source = agent.board_source

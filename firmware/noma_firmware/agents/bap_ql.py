@@ -26,6 +26,10 @@ def state_words(settings: "Row") -> int:
     return _VALUES + action_count(settings)
 
 
+def name_words(state: "Row", settings: "Row") -> "dict[str, object]":
+    return {"value_q24": state[_VALUES + 1 :]}
+
+
 def reset(state: "Row", settings: "Row") -> None:
     state[_VALUES + IDLE] = -32 * ONE_Q24
 

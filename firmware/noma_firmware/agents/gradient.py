@@ -29,6 +29,10 @@ def state_words(settings: "Row") -> int:
     return _STRATEGY + action_count(settings)
 
 
+def name_words(state: "Row", settings: "Row") -> "dict[str, object]":
+    return {"probability_q24": state[_STRATEGY:]}
+
+
 def reset(state: "Row", settings: "Row") -> None:
     actions = action_count(settings)
     for action in range(actions):

@@ -21,6 +21,7 @@ SETTINGS = gradient.SETTINGS + (("epsilon", ONE_Q24, 167772, 0, ONE_Q24),)
 _EPSILON_Q24 = const(4)
 
 state_words = gradient.state_words
+name_words = gradient.name_words
 reset = gradient.reset
 learn = gradient.learn
 _choose_by_strategy = gradient.choose

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 SETTINGS = value_settings(1638, 16777)  # gamma 0.05, mu 0.001
 
+name_words = qtable.name_words
 reset = qtable.reset
 choose = qtable.choose
 

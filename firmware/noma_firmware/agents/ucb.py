@@ -38,6 +38,11 @@ def state_words(settings: "Row") -> int:
     return _VALUES + 3 * action_count(settings)
 
 
+def name_words(state: "Row", settings: "Row") -> "dict[str, object]":
+    actions = action_count(settings)
+    return {"value_q24": state[_VALUES : _VALUES + actions], "tries": state[-actions:]}
+
+
 def reset(state: "Row", settings: "Row") -> None:
     actions = action_count(settings)
     for action in range(actions):

@@ -76,7 +76,7 @@ def build(
     source, and returns its .mpy file, or None to leave it as bytecode.
     """
     texts = sources() | {f"{PACKAGE}/build.py": f"BUILD = {build_number()}\n"}
-    del texts[f"{PACKAGE}/{MAIN}"]
+    del texts[f"{PACKAGE}/{MAIN}"], texts[f"{PACKAGE}/draft.py"]
     for name, source in (agents or {}).items():
         texts[f"{AGENTS}/{name}.py"] = f"{source}\nNOMA_STAMP = {stamp(source)}\n"
     files = {

@@ -129,6 +129,20 @@ def settings_row(words: int, head: tuple[int, ...], checked: bool) -> Any:
     return intrinsic(lambda typing, settings: (kind(settings), generate))
 
 
+def mixed_row(is_float: tuple[bool, ...]) -> Any:
+    """Return a compiled `(floats) -> tuple`, whose members are integers but for those marked."""
+    kind = types.Tuple([types.float64 if each else types.int64 for each in is_float])
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, operands[0]).data
+        floats = (builder.load(cgutils.gep(builder, data, word)) for word in range(len(kind)))
+        pairs = zip(floats, kind, strict=True)
+        members = [context.cast(builder, value, types.float64, to) for value, to in pairs]
+        return context.make_tuple(builder, kind, members)
+
+    return intrinsic(lambda typing, settings: (kind(settings), generate))
+
+
 def _install() -> None:
     register_model(RowType)(_RowModel)
     type_callable(operator.getitem)(

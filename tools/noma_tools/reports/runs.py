@@ -9,6 +9,7 @@ from noma_emulator.ceiling import ceiling
 from noma_emulator.results.measures import delay_at
 from noma_tools.reports import cell
 from noma_tools.reports.charts import Line, lines_figure, losses_figure, trade_off_figure
+from noma_tools.reports.learned import learned_figures
 from noma_tools.reports.links import unfinished_notes
 from noma_tools.reports.page import Figure, Section, Table
 from noma_tools.summary import summary_rows
@@ -95,4 +96,6 @@ def run_sections(result: Result, summary: Mapping[str, Any]) -> list[Section]:
     figures += [cell.rates_by_gain(result)]
     if result.outcomes.any():
         figures += [cell.holders(result), _losses(result), _trade_off(result, summary)]
-    return [Section("Result", notes, tables), Section("Figures", figures=figures)]
+    sections = [Section("Result", notes, tables), Section("Figures", figures=figures)]
+    learned = list(learned_figures(result))
+    return sections + [Section("What the agents learned", figures=learned)] * bool(learned)

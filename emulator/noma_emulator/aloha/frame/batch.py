@@ -28,6 +28,7 @@ from noma_emulator.aloha.frame.energy import Energy
 from noma_emulator.aloha.frame.fleet import Fleet
 from noma_emulator.aloha.frame.population import READY, Cohort, Population
 from noma_emulator.aloha.frame.radio import Radio
+from noma_emulator.aloha.frame.recorder import Recorder
 from noma_emulator.aloha.frame.timeline import Timeline
 from noma_emulator.aloha.frame.traffic import Traffic
 from noma_emulator.aloha.scenario import Scenario
@@ -95,8 +96,16 @@ class Batch:
             for cohort in cohorts
             if cohort.group.traffic != "saturated"
         ]
+        recorded = {
+            d: self.fleet_of(d * len(runs)) for d in scenario.record_devices or () if agents
+        }
+        self.recorder = Recorder(
+            {device: (fleet.agent, fleet.settings) for device, fleet in recorded.items()},
+            0 if runs.start else scenario.frames,
+        )
         self._events = {0, *(event.frame for event in scenario.events)}
-        self._pauses = sorted({*self._events, scenario.warmup, scenario.frames})
+        ends = scenario.warmup, scenario.frames, *self.recorder.frames.tolist()
+        self._pauses = sorted({*self._events, *ends})
 
         opening = [
             *calendar.opening,
@@ -212,8 +221,16 @@ class Batch:
                 churn.redraw(population.changed[: population.changes[0]])
             self.calendar.wake_all()
 
+    def _reach(self, frame: int) -> None:
+        def row_of(device: int) -> "array[Any] | None":
+            index = device * len(self.runs)
+            return self.current_row(index) if self.population.status[index] else None
+
+        self.frame = frame
+        self.recorder.take(frame, row_of)
+
     def _until(self, stop: int) -> int:
-        """Return the frame before which `_begin` has nothing more to do, or `stop` if sooner."""
+        """Return the next frame at which Python has work to do, or `stop` if sooner."""
         later = self._pauses[bisect_right(self._pauses, self.frame) :][:1]
         return min([stop, *later])
 
@@ -223,13 +240,13 @@ class Batch:
             self._begin()
             until = self._until(stop)
             self._run(self._whole, until, until)
-            self.frame = until
+            self._reach(until)
 
     def play(self, stop: int) -> None:
         """Run one frame, and then skip those before `stop` in which nobody is due."""
         self._begin()
         self._run(self._whole, self.frame + 1, self._until(stop))
-        self.frame = max(self.frame + 1, int(self.calendar.next_frame[0]))
+        self._reach(max(self.frame + 1, int(self.calendar.next_frame[0])))
 
     def open(self) -> None:
         """Start a frame. Then `lengths` says who has a packet, and `newcomers` who was reset."""
@@ -248,7 +265,7 @@ class Batch:
     def close(self) -> None:
         """End the frame. Then `awake` and `radio` hold its outcome."""
         self._run(self._phases[2], self.frame + 1, self.frame + 1)
-        self.frame += 1
+        self._reach(self.frame + 1)
 
     def retire(self) -> None:
         """Let go of the agents' rows and the calendar, to make room for the result."""
@@ -309,6 +326,7 @@ class Batch:
             "energy": self.energy.state(),
             "timeline": self.timeline.state(),
             "diary": {"told": diary[:, TOLD], "waking": diary[:, WAKING]},
+            "recorder": {"states": self.recorder.states} if self.recorder.about else {},
             **{f"traffic.{each.cohort.number}": each.state() for each in self.traffic},
             **{f"churn.{each.cohort.number}": {"due": each.due} for each in self.churn},
         }

@@ -71,7 +71,7 @@ def _reset(
     changed: Indices,
     first: int,
     states: States,
-    words: Counts,
+    words: NDArray[Any],
     keys: Keys,
     diary: Counts,
     at: Ints,
@@ -97,7 +97,7 @@ def _choose(
     who: Indices,
     first: int,
     states: States,
-    words: Counts,
+    words: NDArray[Any],
     status: Flags,
     arrived: Flags,
     lengths: Counts,
@@ -147,7 +147,7 @@ def _learn(
     who: Indices,
     first: int,
     states: States,
-    words: Counts,
+    words: NDArray[Any],
     status: Flags,
     asked: Flags,
     acks: Flags,
@@ -218,6 +218,9 @@ def _stages_of(agent: AgentFile, lanes: int, listed: bool, head: tuple[int, ...]
         "_ROW": row_type.state_row(lanes, checked),
         "_SETTINGS": row_type.settings_row(length, head, checked),
     }
+    if agent.has_plain_settings:
+        own = (setting.scale is None for setting in agent.declared.values())
+        names["_SETTINGS"] = row_type.mixed_row((False, False, *own))
     return [rebound(stage, name, **names, **steps) for stage in (_reset, _choose, _learn)]
 
 
@@ -278,7 +281,7 @@ class Fleet:
         rows = {
             "first": indices.start,
             "states": self.states,
-            "words": np.array(settings, np.int32),
+            "words": np.array(settings, float if agent.has_plain_settings else np.int32),
         }
         rows |= {"diary": diary, "at": self.at}
         span = awake.span_of(cohort)
