@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from noma_host.errors import InputError
+
 if TYPE_CHECKING:
     from noma_emulator.shell.request import Request
 
@@ -23,6 +25,18 @@ _OPTIONS = {
     "set": click.option(
         "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Any other setting."
     ),
+    "vary": click.option(
+        "--vary",
+        metavar="KEY=A,B,C",
+        multiple=True,
+        help="A list, START:STOP:STEP, lin:START:STOP:COUNT or log:START:STOP:COUNT. "
+        "An agent may bring settings, as in agent=ucb,ucb:mu=0.4:label=fair.",
+    ),
+    "together": click.option(
+        "--together", metavar="KEY,KEY", multiple=True, help="Keys that move in step."
+    ),
+    "scheduler": click.option("--scheduler", metavar="NAME", help="Use the scheduled system."),
+    "cluster": click.option("--cluster", metavar="ADDRESS", help="Compute on this Dask scheduler."),
     "jobs": click.option("--jobs", metavar="J", help="Cores to use. [all]"),
     "json": click.option("--json", is_flag=True, default=None, help="Print one JSON object."),
     "out": click.option("--out", metavar="DIR", help="Save the result in this folder."),
@@ -41,6 +55,16 @@ def options(*names: str) -> Callable[[F], F]:
         return command
 
     return add
+
+
+def axes_of(vary: Collection[str], together: Collection[str]) -> dict[str, Any]:
+    """Return what --vary and --together say, as a scenario file would."""
+    from noma_emulator.config.flags import parse_assignments
+
+    varied = parse_assignments(vary, "--vary")
+    if len(varied) < len(vary):
+        raise InputError("a key is varied twice. Give all its values in one --vary.")
+    return {"vary": varied} | ({"together": list(together)} if together else {})
 
 
 def gather(flags: Mapping[str, Any], has: Collection[str]) -> "Request":

@@ -1,4 +1,4 @@
-"""The keys that steer a command and not the cell. None of them changes a result."""
+"""The keys that steer a command and not the cell. None of them changes a run."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -43,6 +43,9 @@ class Command(Boards):
     trace: Annotated[Path, _PATH] | None = None
     as_json: StrictBool = Field(False, alias="json")
     cluster: str | None = None
+    capacity: Table = Field(default_factory=dict)
+    tune: Table = Field(default_factory=dict)
+    """Each of these two commands checks its own table."""
 
     @property
     def boards(self) -> Table:

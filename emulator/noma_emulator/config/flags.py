@@ -9,7 +9,7 @@ from noma_emulator.config.settings import normal_key, parse_value
 from noma_host.errors import InputError
 
 _TEXT_KEYS = {*FILE_KEYS, "label", "name"}
-_PATH_KEYS = OTHER_KEYS - {"json", "keep_going"}
+_PATH_KEYS = OTHER_KEYS - {"json", "keep_going", "capacity", "tune"}
 
 
 def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from noma_host.errors import InputError
-from noma_tools.options import CELL, gather, options
+from noma_tools.options import CELL, axes_of, gather, options
 
 if TYPE_CHECKING:
     from noma_tools.sweeps import SweepResult
@@ -14,38 +14,23 @@ _MOST_ROWS_SHOWN = 60
 
 
 @click.command()
-@options(*CELL)
-@click.option("--scheduler", metavar="NAME", help="Sweep the scheduled system, with this one.")
+@options(*CELL, "scheduler")
 @click.option("--load", metavar="light|heavy", help="The scheduled system's load.")
 @click.option("--fading", metavar="NAME", help="The kind of fading.")
-@click.option(
-    "--vary",
-    metavar="KEY=A,B,C",
-    multiple=True,
-    help="A list, START:STOP:STEP, lin:START:STOP:COUNT or log:START:STOP:COUNT. "
-    "An agent may bring settings, as in agent=ucb,ucb:mu=0.4:label=fair.",
-)
-@click.option("--together", metavar="KEY,KEY", multiple=True, help="Keys that move in step.")
-@click.option("--cluster", metavar="ADDRESS", help="Compute on this Dask scheduler.")
-@options("jobs", "json", "out")
+@options("vary", "together", "cluster", "jobs", "json", "out")
 def command(vary: tuple[str, ...], together: tuple[str, ...], **flags: Any) -> None:
     """Run every combination of some settings, and write DIR/results.csv.
 
     The same command resumes a sweep that was stopped.
     """
     from noma_emulator.config.command import SWEEP_KEYS
-    from noma_emulator.config.flags import parse_assignments
     from noma_tools.sweeps.grid import make_grid
     from noma_tools.sweeps.running import run_grid
     from noma_tools.terminal import print_json, progress_bar
 
     request = gather(flags, SWEEP_KEYS)
     own = request.command
-    varied = parse_assignments(vary, "--vary")
-    if len(varied) < len(vary):
-        raise InputError("a key is varied twice. Give all its values in one --vary.")
-    axes = {"vary": varied} | ({"together": list(together)} if together else {})
-    grid = make_grid(request.file, request.flags | axes, request.inputs)
+    grid = make_grid(request.file, request.flags | axes_of(vary, together), request.inputs)
     if not (out := own.out):
         raise InputError("a sweep saves each point as it ends. Say where, with --out DIR.")
     with progress_bar(f"{len(grid.points)} points") as progress:

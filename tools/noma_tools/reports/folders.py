@@ -11,16 +11,20 @@ from noma_emulator.results import store
 from noma_emulator.shell.policy import is_policy
 from noma_emulator.urllc.result import KIND
 from noma_host.errors import InputError
+from noma_tools.reports.capacity import capacity_page
 from noma_tools.reports.links import link_sections
 from noma_tools.reports.page import Section, write_page
 from noma_tools.reports.runs import run_sections
 from noma_tools.reports.scheduled import scheduled_sections
 from noma_tools.reports.sweeps import sweep_sections
+from noma_tools.reports.tuning import tuning_page
 from noma_tools.summary import cell_text, counted, runs_text
 from noma_tools.sweeps import table
 
 _Page = tuple[str, str, list[Section]]
 """A title, a subtitle and the sections."""
+
+_SEARCHES = {"capacity": capacity_page, "tune": tuning_page}
 
 
 def _again(command: str, scenario: Mapping[str, Any], files: list[str]) -> Section:
@@ -65,6 +69,17 @@ def _of_result(folder: Path) -> _Page:
 def report(folder: str | Path) -> Path:
     """Write report.html and figures/ in the folder of a saved result, and return the page."""
     folder = Path(folder)
+    for kind, page_of in _SEARCHES.items():
+        if (path := folder / f"{kind}.json").exists():
+            index = store.read_index(path)
+            with store.reading(path):
+                if not index["result"]:
+                    raise InputError(
+                        f"{folder} is not finished. Run `noma {kind}` again to resume."
+                    )
+                title, subtitle, sections = page_of(index["result"])
+                again = _again(kind, index["scenario"], index["files"])
+            return write_page(folder, title, subtitle, [*sections, again])
     is_sweep = (folder / table.INDEX).exists()
     if not is_sweep and not (folder / store.INDEX).exists():
         for inner in sorted(folder.glob(f"*/{table.INDEX}")):

@@ -30,6 +30,8 @@ class Point:
     scenario: Resolved | None
     """None if it is too large to run, and then `error` says why."""
     error: str = ""
+    under: Callable[[Table], Resolved] | None = None
+    """Returns its scenario with further settings on top."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _point(
     except InputError as error:
         where = ", ".join(f"{key} = {value}" for key, value in place.items())
         raise InputError(f"at {where}: {error}" if where else str(error)) from None
-    return Point(place, scenario)
+    return Point(place, scenario, under=lambda more: resolve(changes | more, spare))
 
 
 def _used_keys(scenario: Resolved | None) -> set[str]:
@@ -108,7 +110,10 @@ def _used_keys(scenario: Resolved | None) -> set[str]:
 
 
 def make_grid(
-    file: Mapping[str, Any], flags: Mapping[str, Any], inputs: Inputs | None = None
+    file: Mapping[str, Any],
+    flags: Mapping[str, Any],
+    inputs: Inputs | None = None,
+    must_vary: bool = True,
 ) -> Grid:
     """Return the points of a sweep. A setting must have an effect on at least one.
 
@@ -136,7 +141,7 @@ def make_grid(
     for key in variant_keys & vary.keys():
         raise InputError(f"{key} is both varied and set by a variant. Keep one.")
     axes = ([_variant_axis(variants, compared)] if variants else []) + _axes(vary, together)
-    if not axes:
+    if must_vary and not axes:
         raise InputError("nothing is varied. Add --vary KEY=A,B,C, or use `noma run`.")
     if (count := math.prod(map(len, axes))) > MAX_POINTS:
         raise InputError(f"{count:,} points are more than the limit of {MAX_POINTS:,}")

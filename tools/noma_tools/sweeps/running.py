@@ -1,26 +1,22 @@
 """Runs a sweep in its folder. Each point is saved as it ends, and is never computed twice."""
 
-import json
 import logging
 import shlex
 import time
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from noma_emulator.config.resolved import Resolved
 from noma_emulator.jobs.limits import cores
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import ledger, store
-from noma_emulator.results.record import Record
 from noma_emulator.shell.fingerprint import fingerprint
 from noma_emulator.shell.request import request_of
-from noma_host.errors import InputError, NomaError, TooLargeError
+from noma_host.errors import InputError, TooLargeError
+from noma_tools.sweeps.folder import working_in, write_index
 from noma_tools.sweeps.grid import Grid, Point, make_grid
 from noma_tools.sweeps.inputs import inputs_of
+from noma_tools.sweeps.points import computed
 from noma_tools.sweeps.table import INDEX, SweepResult, load_sweep, point_path, write_point
 
 _CSV, _SPARE_CSV = "results.csv", "results.new.csv"
@@ -67,18 +63,6 @@ def _refuse_another_sweep(folder: Path, grid: Grid, index: dict[str, Any]) -> No
         raise InputError(f"{folder} holds points that were made with {reason}. {advice}")
 
 
-def _records(
-    grid: Grid, todo: Sequence[Resolved], jobs: int, cluster: str | None, progress: Progress | None
-) -> Iterator[tuple[int, Record]]:
-    if cluster and todo:
-        from noma_tools.sweeps.cluster import on_cluster
-
-        yield from on_cluster(cluster, grid.system, todo, progress)
-    elif todo:
-        for number, result in grid.system.run_all(todo, jobs, progress):
-            yield number, grid.system.record(result)
-
-
 def _write_csv(folder: Path, result: SweepResult, is_last: bool = False) -> None:
     """Write results.csv. On Windows, that fails while a spreadsheet has the file open."""
     text = store.csv_text(result.columns())
@@ -104,10 +88,11 @@ def _compute(
         for point, entry in zip(grid.points, result.index["points"], strict=True)
         if point.scenario and not entry["error"] and entry["fingerprint"] not in result.records
     }
-    names, due = list(todo), 0.0
+    names, due, system = list(todo), 0.0, grid.system
+    records = computed(system, system.record, list(todo.values()), jobs, cluster, progress)
 
     try:
-        for number, record in _records(grid, list(todo.values()), jobs, cluster, progress):
+        for number, record in records:
             record["scenario"] = todo[names[number]].as_table()
             write_point(folder, names[number], record)
             result.records[names[number]] = record
@@ -137,22 +122,10 @@ def run_grid(
     index: dict[str, Any] = store.stamp() | {"kind": "sweep"}
     index |= {"system": grid.system.name, "axes": grid.axes, "series": grid.series}
     index |= {"scenario": scenario, "files": list(files), "points": entries}
-    store.claim(folder, ())
-    try:
-        with FileLock(folder / ".lock", timeout=0):
-            _refuse_another_sweep(folder, grid, index)
-            with ledger.locked(folder) as written:
-                written.write({INDEX: json.dumps(index, default=str)})
-                inputs = store.input_files(scenario, files)  # The user may be running from these.
-                written.write(inputs, staying=inputs)
-            return _compute(folder, grid, jobs, cluster, progress)
-    except Timeout:
-        raise InputError(f"another sweep is running in {folder}") from None
-    except OSError as error:
-        raise NomaError(
-            f"cannot write in {folder}: {error.strerror}. The finished points are kept. Once that "
-            "is mended, run the same command to resume."
-        ) from None
+    with working_in(folder, "sweep"):
+        _refuse_another_sweep(folder, grid, index)
+        write_index(folder, INDEX, index, store.input_files(scenario, files))
+        return _compute(folder, grid, jobs, cluster, progress)
 
 
 def sweep(

@@ -17,6 +17,12 @@ _RANGE = re.compile(r"(?:(lin|log):)?([-+.\d][^:]*):([^:]+)(?::([^:]+))?", re.IG
 _FORMS = "write START:STOP:STEP, lin:START:STOP:COUNT or log:START:STOP:COUNT"
 
 
+def from_percent(value: Any) -> Any:
+    """Return 0.99 for "99%", and any other value as it is."""
+    is_percent = isinstance(value, str) and value.strip().endswith("%")
+    return float(value.strip()[:-1].strip() + "e-2") if is_percent else value
+
+
 def _range(match: re.Match[str], whole: bool) -> list[Any]:
     scale, *texts = match.groups()
     numbers = [parse_value(text) for text in texts if text is not None]
