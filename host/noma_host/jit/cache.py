@@ -12,6 +12,7 @@ The checksum matters because damaged machine code would crash, or give wrong num
 """
 
 import hashlib
+import importlib
 import os
 import pickle
 import uuid
@@ -30,6 +31,7 @@ MAX_BYTES = 128 << 20
 
 _NullCache = internal("caching.NullCache", "load_overload", "save_overload")
 _CompileResult = internal("compiler.CompileResult", "_reduce", "_rebuild")
+_runtime = internal("runtime:rtsys", "initialize")
 _dumps = internal("serialize.dumps")
 _normalize = internal("sigutils.normalize_signature")
 
@@ -100,10 +102,13 @@ class Cache(_NullCache):  # type: ignore[misc,valid-type]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self.asked = True
-        context.refresh()  # This defines the symbols that machine code may refer to.
         data = _read(self._path(signature, context))
         if data is None:
             return self._before_compiling()
+        # These two define the symbols that machine code may refer to. Numba's own cache loads all
+        # of its compiler for that, which takes half of a short run's time.
+        _runtime.initialize(context)
+        importlib.import_module("numba.cpython.hashing")
         return _CompileResult._rebuild(context, *pickle.loads(data))
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -27,17 +27,19 @@ from numba import types
 _VERSIONED = {"llvmlite", "numba", "numpy", *sys.stdlib_module_names}
 """The packages whose code is known by its name and version."""
 
-_COMPILER = (
-    hashlib.sha256(
-        b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
-    ).digest(),
-    (sys.version, llvmlite.__version__, numba.__version__, np.__version__),
-    [
+
+def _compiler() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    versions = sys.version, llvmlite.__version__, numba.__version__, np.__version__
+    settings = [
         (name, value)
         for name, value in sorted(vars(numba.config).items())
         if name.isupper() and "CACHE" not in name and "THREAD" not in name
-    ],
-)
+    ]
+    return hashlib.sha256(b"".join([*sources, repr((versions, settings)).encode()])).hexdigest()
+
+
+_COMPILER = _compiler()  # At import, as the source may be edited while we run.
 
 
 def _is_versioned(module: str | None) -> bool:
