@@ -62,15 +62,16 @@ def queue_changed(state: "Row", settings: "Row", packets: int) -> None:
 
 
 def choose(state: "Row", settings: "Row") -> int:
-    state[_SENT] = sends = int(chance(state, settings[_ACCESS_Q24]))
-    return 1 + below(state, action_count(settings) - 1) if sends else IDLE
+    state[_SENT] = 1 if chance(state, settings[_ACCESS_Q24]) else 0
+    return 1 + below(state, action_count(settings) - 1) if state[_SENT] else IDLE
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
     if ack:
         state[_WINDOW] = 0
     elif state[_SENT]:
-        first, window = settings[_FIRST_WINDOW], state[_WINDOW]
+        first = settings[_FIRST_WINDOW]
+        window = state[_WINDOW]
         if window >> settings[_DOUBLINGS] < first:
             state[_WINDOW] = window = min(max(2 * window, first), _LONGEST)
         state[_TIMER] = below(state, window)

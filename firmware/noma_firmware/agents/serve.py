@@ -186,13 +186,15 @@ def _backlog(state: "Row") -> int:
 
 def _time_arrivals(state: "Row", settings: "Row", packets: int) -> None:
     """Update the mean gap, and keep the cycle within a factor of 1.7 of what that asks for."""
-    arrivals, gap_q4 = state[_ARRIVALS], state[_GAP_Q4]
+    arrivals = state[_ARRIVALS]
+    gap_q4 = state[_GAP_Q4]
     if arrivals:
         gap_q4 += ((state[_SILENCE] << 4) - packets * gap_q4) // (arrivals + packets - 1)
         state[_GAP_Q4] = gap_q4 = max(gap_q4, 16)
     state[_ARRIVALS] = min(arrivals + packets, 32)
     state[_SILENCE] = 0
-    wanted, cycle = (gap_q4 >> 4) * settings[_CYCLE_Q4] >> 4, state[_CYCLE_MASK] + 1
+    wanted = (gap_q4 >> 4) * settings[_CYCLE_Q4] >> 4
+    cycle = state[_CYCLE_MASK] + 1
     while cycle > 1 and cycle * 10 > wanted * 17:
         cycle >>= 1
     while cycle < _LONGEST and cycle * 17 < wanted * 10:
