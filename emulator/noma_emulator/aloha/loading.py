@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from noma_emulator.aloha import fleet_files
 from noma_emulator.aloha.overrides import NOT_INHERITED, PARTS, overridden, with_parts
 from noma_emulator.aloha.scenario import (
     DEFAULT_AGENT,
+    MAX_FRAMES,
     PLACEMENT_KEYS,
     Cell,
     Event,
@@ -52,7 +54,7 @@ def load_scenario(source: Source = None, /, **overrides: Any) -> Scenario:
     return request_of(source, overrides).scenario(resolve)
 
 
-def _group(table: Table, cell: Cell, where: str) -> Group:
+def _group(table: Table, cell: Cell, start: int | None, where: str) -> Group:
     """Return a group made of those settings in the table that mean something to it."""
     agent = table["agent"]
     own = _GROUP_KEYS - agent.declared.keys()
@@ -61,10 +63,7 @@ def _group(table: Table, cell: Cell, where: str) -> Group:
         raise InputError(f"{agent.name}: {name} is a scenario's key. Rename that setting.")
     fields["settings"] = agent.resolve(table)
     fields["name"] = str(table.get("name", agent.name))
-    if survey := table.get("positions"):
-        survey.check_fits(cell.slots, cell.cell_radius)
-        fields.setdefault("devices", len(survey))
-    fields = traffic_defaults(table) | fields
+    fields = traffic_defaults(table) | fleet_files.with_files_read(fields, cell, start)
     if not where:
         fields.setdefault("devices", 24)
     return validated(Group, fields, where)
@@ -118,6 +117,8 @@ def _events(parts: list[Table], groups: list[Group], frame_ms: float | None) -> 
             raise InputError(f"{where}say which group the devices join, with group = NAME")
         if event.join and group.positions:
             raise InputError(f"{where}devices cannot join a group whose places come from a file")
+        if event.join and group.arrivals:
+            raise InputError(f"{where}devices cannot join a group whose packets come from a log")
         name = group.name if event.group and len(groups) > 1 else None
         events.append(event.model_copy(update={"group": name}))
     return sorted(events, key=lambda event: event.frame)
@@ -158,9 +159,11 @@ def _jammer(part: Table, frame_ms: float | None, where: str) -> Jammer:
     return validated(Jammer, in_frames(part, Jammer, frame_ms, where), where)
 
 
-def _groups(table: Table, cell: Cell, spare: set[str], displaced: set[str]) -> list[Group]:
+def _groups(
+    table: Table, cell: Cell, start: int | None, spare: set[str], displaced: set[str]
+) -> list[Group]:
     if not table["group"]:
-        return [_group(table, cell, "")]
+        return [_group(table, cell, start, "")]
     top = written(table)
     kept_back = NOT_INHERITED - _agents_keys(table)
     shared = {key: value for key, value in top.items() if key not in kept_back}
@@ -168,7 +171,7 @@ def _groups(table: Table, cell: Cell, spare: set[str], displaced: set[str]) -> l
     groups = []
     for number, part in enumerate(table["group"], 1):
         own, where = written(part), f"group {number}: "
-        groups.append(group := _group(spelled_out(part) | shared | own, cell, where))
+        groups.append(group := _group(spelled_out(part) | shared | own, cell, start, where))
         reasons = dict.fromkeys(Cell.model_fields, misplaced) | group.unused_keys()
         used = _used_keys(group) | spare - {*Cell.model_fields}
         _refuse_unused(own, used, reasons, displaced, where)
@@ -202,8 +205,17 @@ def resolve(
     spare = {*spare, *(displaced if is_saved(file) else ())}
 
     hidden = _agents_keys(table)
-    cell = cell_of({key: value for key, value in table.items() if key not in hidden})
-    groups = _groups(table, cell, spare, displaced)
+    named = (fleet_files.log_in(table | part) for part in table["group"] or [table])
+    logs = [log for log in named if log is not None]
+    for_now = {"frames": MAX_FRAMES} if logs else {}
+    cell = cell_of(for_now | {key: value for key, value in table.items() if key not in hidden})
+    groups = _groups(table, cell, fleet_files.start_of(logs), spare, displaced)
+    if logs:
+        frames = fleet_files.frames_to_play(groups, cell.frames if "frames" in table else None)
+        cell = cell.model_copy(update={"frames": frames})
+    if not is_saved(file) or any(key.endswith(("positions", "noise_dbm")) for key in flags):
+        for group in groups:
+            fleet_files.refuse_dbm_as_gains(group, cell)
     jammers = [
         _jammer(part, cell.frame_ms, f"jammer {n}: ") for n, part in enumerate(table["jammer"], 1)
     ]

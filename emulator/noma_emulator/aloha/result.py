@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from noma_emulator.aloha.counts import LAYOUT, Counted
 from noma_emulator.aloha.figures import Scope, limits, mean_of_runs
+from noma_emulator.config.replay import device_names
 from noma_emulator.results import measures, store
 from noma_emulator.results.arrays import Arrays, by_field, by_key, joined
 from noma_emulator.results.measures import with_ci95
@@ -64,6 +65,16 @@ class Result(Counted):
             "scenario": self.scenario,
         }
 
+    def _names(self) -> dict[str, list[str]]:
+        """Return the column of the devices' names, if a file gives any."""
+        names: list[str] = []
+        first = 0
+        for group in self.groups:
+            if own := device_names(group, self.files):
+                names += [""] * (first - len(names)) + own
+            first += group["devices"]
+        return {"name": names + [""] * (len(self.group_of) - len(names))} if names else {}
+
     def _columns(self) -> dict[str, Mapping[str, Any]]:
         names = np.array([group.get("name", group["agent"]) for group in self.groups], object)
         figures = ["throughput", "users_per_slot", "jain", "starved"]
@@ -77,7 +88,7 @@ class Result(Counted):
         return {
             "runs.csv": {"run": range(len(self.delivered))}
             | {n: getattr(self, n) for n in figures},
-            "devices.csv": {"device": range(len(self.group_of)), **devices},
+            "devices.csv": {"device": range(len(self.group_of)), **devices, **self._names()},
             "curve.csv": {"frame": self.window_edges[1:], **curves},
         }
 

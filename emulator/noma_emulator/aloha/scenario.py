@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, InstanceOf, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
 from noma_emulator.agents.file import AgentFile, find_agent
 from noma_emulator.config.defaults import written
 from noma_emulator.config.durations import InFrames, PerFrame, in_frames
 from noma_emulator.config.keys import Follows, Needs, ReadBy, Yields, marked, unmet_needs
+from noma_emulator.config.replay import Replay
 from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import (
     ANY_CASE,
@@ -24,7 +25,8 @@ from noma_emulator.config.settings import (
     Whole,
     validated,
 )
-from noma_emulator.config.survey import Survey, read_survey
+from noma_emulator.config.sheets import read_sheet
+from noma_emulator.config.survey import Survey
 from noma_firmware.rows import MAX_ACTION
 from noma_host.errors import TooLargeError
 from noma_host.levels import default_powers, received_powers
@@ -45,7 +47,7 @@ Power = Annotated[Real, Field(gt=0, le=1e12)]
 Energy = Annotated[Real, Field(ge=0, le=1e12)]
 Recorded = Annotated[tuple[Count, ...], ONE_OR_MORE, Field(max_length=64)]
 
-Traffic = Literal["saturated", "bernoulli", "periodic", "alarm", "beta"]
+Traffic = Literal["saturated", "bernoulli", "periodic", "alarm", "beta", "replay"]
 
 
 def _with(*kinds: str) -> Needs:
@@ -56,6 +58,13 @@ def _with_fading(*kinds: str) -> Needs:
     return Needs("fading", kinds, "has no effect with fading = {value}")
 
 
+def _pair(value: Any) -> Any:
+    if value is not None and not (isinstance(value, list | tuple) and len(value) == 2):
+        raise ValueError("it must be [x, y], or [latitude, longitude]")
+    return value
+
+
+_A_PAIR = BeforeValidator(_pair)
 _INVERTING = Needs("power_control", ("inversion",))
 _QUEUED = _with(*(kind for kind in get_args(Traffic) if kind != "saturated"))
 
@@ -65,10 +74,17 @@ PLACEMENT_KEYS = {
     "inner_radius",
     "outer_radius",
     "cell_radius",
+    "station",
+    "noise_dbm",
     "edge_snr_db",
     "path_loss_exponent",
 }
 """The keys whose effect depends on a position file."""
+_FOR_A_SITE = {
+    "cell_radius": "only scales a position file. Use edge_snr_db for the cell's size.",
+    "station": "needs a position file with x and y, or with latitude and longitude",
+    "noise_dbm": "needs a position file with rssi, and without gain_db",
+}
 
 
 class Group(Settings):
@@ -77,13 +93,16 @@ class Group(Settings):
     name: str
     agent: Annotated[InstanceOf[AgentFile], ReadBy(find_agent)]
     settings: dict[str, int | float]
-    devices: Annotated[Devices, Follows("positions")]
+    devices: Annotated[Devices, Follows("positions", "arrivals")]
 
     traffic: Annotated[Traffic, ANY_CASE] = "saturated"
     arrival_rate: Annotated[Rate, _with("bernoulli", "alarm"), Follows("traffic")] = 0.01
     period: Annotated[Frame, Field(ge=1), _with("periodic")] = 100
     jitter: Annotated[Frame, _with("periodic"), Yields()] = 0
     burst_frames: Annotated[Frame, Field(ge=1), _with("beta"), Yields()] = 2000
+    arrivals: Annotated[
+        InstanceOf[Replay] | None, ReadBy(read_sheet), _with("replay"), Yields()
+    ] = None
     alarm_rate: Annotated[Rate, _with("alarm"), Follows("traffic", "alarm_frames")] = 0.002
     alarm_frames: Annotated[tuple[Count, ...], ONE_OR_MORE, InFrames(), _with("alarm")] = ()
     alarm_share: Annotated[Share, _with("alarm")] = 0.5
@@ -93,7 +112,7 @@ class Group(Settings):
 
     inner_radius: Share = 0.0
     outer_radius: Annotated[Share, Field(ge=1e-6)] = 1.0
-    positions: Annotated[InstanceOf[Survey] | None, ReadBy(read_survey)] = None
+    positions: Annotated[InstanceOf[Survey] | None, ReadBy(read_sheet)] = None
 
     replace_rate: Rate = 0.0
     leave_rate: Rate = 0.0
@@ -105,8 +124,15 @@ class Group(Settings):
             raise ValueError("inner_radius must not be above outer_radius")
         if self.positions and len(self.positions) != self.devices:
             raise ValueError(
-                f"{self.positions.name} lists {len(self.positions)} devices, but devices = "
+                f"{self.positions.sheet.name} lists {len(self.positions)} devices, but devices = "
                 f"{self.devices}. Leave devices out, or make them agree."
+            )
+        if self.traffic == "replay" and not self.arrivals:
+            raise ValueError('traffic = replay needs a log of packets, as arrivals = "log.csv"')
+        if self.arrivals and self.arrivals.devices > self.devices:
+            raise ValueError(
+                f"{self.arrivals.sheet.name} needs {self.arrivals.devices} devices, but devices = "
+                f"{self.devices}. Leave devices out, or raise it."
             )
         if self.traffic == "periodic" and self.jitter > self.period:
             raise ValueError(f"jitter = {self.jitter} must not be above period = {self.period}")
@@ -123,7 +149,8 @@ class Group(Settings):
 
     def named_files(self) -> dict[str, Any]:
         """Return its agent and its other files, by their keys. Each has a `name`."""
-        return {key: file for key in marked(ReadBy, Group) if (file := getattr(self, key))}
+        tables = {"positions": self.positions, "arrivals": self.arrivals}
+        return {"agent": self.agent} | {key: each.sheet for key, each in tables.items() if each}
 
     def files(self) -> dict[str, str]:
         others = (file for file in self.named_files().values() if file is not self.agent)
@@ -176,7 +203,7 @@ class Cell(Settings):
 
     slots: Annotated[Whole, Field(ge=1, le=MAX_ACTION)] = 4
     frame_ms: Annotated[FrameLength | None, Yields()] = None
-    frames: Annotated[Frame, Field(ge=1)] = 5000
+    frames: Annotated[Frame, Field(ge=1), Follows("arrivals", "frame_ms", "deadline")] = 5000
     warmup: Annotated[Frame, Yields()] = 0
     runs: Annotated[Whole, Field(ge=1, le=1_000_000)] = 1
     seed: Seed = 0
@@ -191,6 +218,8 @@ class Cell(Settings):
     edge_snr_db: Decibels = 0.0
     path_loss_exponent: Annotated[Real, Field(ge=0, le=10)] = 3.0
     cell_radius: Annotated[Real, Field(gt=0)] = 1.0
+    station: Annotated[tuple[Real, Real] | None, _A_PAIR, Yields()] = None
+    noise_dbm: Annotated[Decibels | None, Yields()] = None
     success_threshold: Share = 0.1
 
     fading: Annotated[Literal["none", "rayleigh", "rician"], ANY_CASE] = "rayleigh"
@@ -309,10 +338,8 @@ class Scenario(Cell, Resolved):
         if self.frame_ms is None:
             unused["battery_wh"] = "needs frame_ms"
         surveys = [group.positions for group in self.groups]
-        if not any(survey and {"x", "distance"} & survey.columns.keys() for survey in surveys):
-            unused["cell_radius"] = (
-                "only scales a position file. Use edge_snr_db for the cell's size."
-            )
+        used = {key for survey in surveys if survey for key in survey.uses}
+        unused |= {key: reason for key, reason in _FOR_A_SITE.items() if key not in used}
         if all(survey and survey.gains_db.size for survey in surveys):
             reason = "has no effect on gains from a file"
             unused |= dict.fromkeys(("edge_snr_db", "path_loss_exponent"), reason)

@@ -1,5 +1,6 @@
 """The keys that name files, the one walk that rewrites their paths, and a scenario's file."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,15 @@ from noma_emulator.config.defaults import UNSET
 from noma_emulator.config.settings import BACKSLASHES, Table, read_table
 from noma_host.errors import InputError
 
-FILE_KEYS = ("agent", "positions", "trained")
+FILE_KEYS = ("agent", "positions", "arrivals", "trained")
+_NUMBERS = re.compile(r"[-+.,:\de ]+")
 
 
 def names_a_file(key: str, value: Any) -> bool:
     """Return whether a setting is a path. An agent may also be a built-in one's name."""
     key = key.rpartition(".")[2]
+    if key == "arrivals" and _NUMBERS.fullmatch(str(value)):  # An agent's setting of that name.
+        return False
     return (
         key in FILE_KEYS and value is not None and (key != "agent" or ".py" in str(value).lower())
     )

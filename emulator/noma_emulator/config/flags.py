@@ -8,7 +8,7 @@ from noma_emulator.config.files import FILE_KEYS
 from noma_emulator.config.settings import normal_key, parse_value
 from noma_host.errors import InputError
 
-_TEXT_KEYS = {*FILE_KEYS, "label", "name"}
+_TEXT_KEYS = {*FILE_KEYS, "label", "name"} - {"arrivals"}  # An agent may have that setting.
 _PATH_KEYS = OTHER_KEYS - {"json", "keep_going", "capacity", "tune"}
 
 

@@ -83,8 +83,8 @@ def _remarks(search: Search, size: int, record: Record) -> Iterator[str]:
     for index in fleet.growing:
         if survey := fleet.scenario.groups[index].positions:
             yield (
-                f"Devices stand at the {len(survey):,} places of {survey.name}, taken evenly from "
-                "the weakest to the strongest, and more than once where needed."
+                f"Devices stand at the {len(survey):,} places of {survey.sheet.name}, taken evenly "
+                "from the weakest to the strongest, and more than once where needed."
             )
 
 

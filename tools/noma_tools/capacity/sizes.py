@@ -1,6 +1,6 @@
 """One fleet at any size."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from noma_host.errors import InputError, unknown
 
 def _spread(survey: Survey, devices: int) -> Survey:
     """Return rows taken at even steps from the weakest to the strongest, the weakest always."""
-    strength = survey.gains_db.mean(axis=1) if survey.gains_db.size else -survey.distances
+    strength = survey.gains_db.mean(axis=1) if survey.gains_db.size else -survey.places.distances
     steps = np.arange(devices) * len(survey) // devices
     rows = np.sort(np.argsort(strength, kind="stable")[steps])
-    columns = {name: column[rows] for name, column in survey.columns.items()}
-    return replace(survey, columns=columns, lines=np.take(survey.lines, rows).tolist())
+    return survey.at(rows)
 
 
 def _resized(group: Group, devices: int) -> Group:
@@ -60,6 +59,11 @@ def fleet_of(scenario: Scenario, grow: str | None) -> Fleet:
         raise unknown("group", grow, names)
     growing = (names.index(normal_key(grow)),) if grow else tuple(range(len(names)))
     for group in (scenario.groups[index] for index in growing):
+        if group.arrivals:
+            raise InputError(
+                f"the devices of {group.arrivals.sheet.name} cannot grow, as it gives each one's "
+                "packets. Give another traffic, or let another group grow, with --grow NAME."
+            )
         if group.traffic == "saturated":
             other = f" Or let another group than {group.name} grow, with --grow NAME."
             raise InputError(

@@ -6,6 +6,7 @@ from typing import Any
 
 from noma_emulator.config.files import with_files
 from noma_emulator.config.settings import read_text
+from noma_emulator.config.sheets import read_sheet
 from noma_emulator.shell.fingerprint import file_digest
 from noma_emulator.urllc import trained
 from noma_host.errors import InputError
@@ -42,7 +43,11 @@ def inputs_of(grid: Grid) -> tuple[dict[str, Any], dict[str, str]]:
             path /= trained.NAME
         if not path.is_file():
             return str(value)
-        text = read_text(path)
+        if key in ("positions", "arrivals"):
+            sheet = read_sheet(path)
+            path, text = Path(sheet.name), sheet.text
+        else:
+            text = read_text(path)
         names = (f"{n}/{path.name}" if n > 1 else path.name for n in count(1))
         name = next(name for name in names if texts.setdefault(name.lower(), text) == text)
         files[name] = text

@@ -28,13 +28,16 @@ class Law(NamedTuple):
 
 
 def law_of(group: Group) -> Law:
+    log = group.arrivals
     return Law(
         gap_scale=draws.gap_scale(group.arrival_rate),
         period=group.period,
         jitter=group.jitter,
         burst_frames=group.burst_frames,
-        starts=np.zeros(0, np.int64),
-        frames=np.zeros(0, np.int32),
+        starts=np.pad(log.starts, (0, group.devices - log.devices), "edge")
+        if log
+        else np.zeros(0, np.int64),
+        frames=log.frames if log else np.zeros(0, np.int32),
     )
 
 

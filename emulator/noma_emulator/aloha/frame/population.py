@@ -143,7 +143,7 @@ class Population:
         scenario, group = self._scenario, cohort.group
         surveyed = np.full((3, cohort.devices if group.positions else 1), np.nan)
         if survey := group.positions:
-            surveyed[:2] = survey.distances / scenario.cell_radius, survey.angles
+            surveyed[:2] = survey.places.distances / scenario.cell_radius, survey.places.angles
             if survey.gains_db.size:
                 surveyed[2] = channel.from_db(survey.gains_db).mean(axis=1)
         site = _Site(

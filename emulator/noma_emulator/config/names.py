@@ -1,0 +1,60 @@
+"""The devices that a column of a sheet names."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from noma_emulator.config.columns import Column
+from noma_emulator.config.sheets import Sheet, kept
+from noma_host.arrays import Ints
+
+_EUI = re.compile(r"(?:eui-|0x|\\x)?((?:[\da-f]{2}[-: ]?){7}[\da-f]{2})")
+_WHOLE = re.compile(r"\d{1,7}\.0+|\d\.\d{18}e\+0\d")  # As pandas and numpy.savetxt write them.
+_ROUNDED = re.compile(r"\d(?:[.,]\d{1,14})?e\+\d+")
+
+
+@dataclass(frozen=True)
+class Names:
+    """A column's names in their sorted order, so that the order of the rows does not matter."""
+
+    column: Column
+    keys: list[str]
+    """Each name in the form in which it is compared."""
+    of_row: Ints
+    first_rows: Ints
+
+
+def _key(name: str) -> str:
+    name = name.casefold()
+    if eui := _EUI.fullmatch(name):
+        return re.sub("[-: ]", "", eui[1])
+    return f"{float(name):.15g}" if _WHOLE.fullmatch(name) else name
+
+
+@kept
+def names_in(sheet: Sheet, column: Column) -> Names:
+    spellings: dict[str, int] = defaultdict(count().__next__)
+    of_row = np.fromiter(map(spellings.__getitem__, sheet.cells(column)), np.int64, len(sheet))
+    spelled = list(map(_key, spellings))
+    keys = sorted({*spelled}, key=lambda key: (len(key) * key.isdigit(), key))
+    numbers = {key: number for number, key in enumerate(keys)}
+    of_row = np.array([numbers[key] for key in spelled])[of_row]
+    first_rows = np.full(len(keys), len(sheet))
+    np.minimum.at(first_rows, of_row, np.arange(len(sheet)))
+    return Names(column, keys, of_row, first_rows)
+
+
+def namings(sheet: Sheet) -> list[Names]:
+    """Return each column that names devices, the most trusted first, and those with gaps last."""
+    found = (names_in(sheet, column) for column in sheet.columns("device"))
+    return sorted((each for each in found if each.keys != [""]), key=lambda each: not each.keys[0])
+
+
+def refuse_lost_names(sheet: Sheet, names: Names) -> None:
+    """Refuse names by which rows cannot be told apart."""
+    lost = np.array([not key or bool(_ROUNDED.fullmatch(key)) for key in names.keys])
+    problem = "is a name that a spreadsheet has rounded. Import that column as text."
+    sheet.refuse(lost[names.of_row], names.column, problem)
