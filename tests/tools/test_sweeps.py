@@ -82,6 +82,7 @@ def test_a_load_that_the_files_own_size_overrules_is_refused(tmp_path):
         ("edge_snr_db", "lin:-1:1:5", [-1, -0.5, 0, 0.5, 1]),
         ("mu", "LOG:1e-3:1:4", [0.001, 0.01, 0.1, 1]),
         ("devices", "log:1:10:8", [1, 2, 3, 4, 5, 7, 10]),
+        ("slots", "log:1:8:3", [1, 3, 8]),
         ("powers", "[0.2,0.8],[1]", [[0.2, 0.8], [1]]),
     ],
 )

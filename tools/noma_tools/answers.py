@@ -36,14 +36,14 @@ def capacity_rows(answer: Answer) -> Iterator[tuple[str, str, str]]:
         yield "battery", f"{years:,.3g}", f"years at the median; {worst:,.3g} for the worst 5%"
 
 
-def _number(value: float | None, missing: str = "null", digits: int = 4) -> str:
+def _number(value: float | None, missing: str = "null") -> str:
     if value is None:
         return missing
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{6 if 0.999 < value < 1 else 4}g}"
 
 
 def _with_interval(figure: Answer) -> str:
-    ends = " to ".join(_number(end, "?") for end in figure["interval"] or ())
+    ends = "\N{EN DASH}".join(_number(end, "?") for end in figure["interval"] or ())
     return _number(figure["value"]) + f" ({ends})" * (bool(ends) and figure["value"] is not None)
 
 

@@ -73,5 +73,5 @@ def number_keys(*models: type[BaseModel]) -> dict[str, type]:
         is_wrapped = get_origin(annotation) is Annotated or type(None) in inner
         return kind(inner[0]) if is_wrapped else annotation
 
-    kinds = {key: kind(f.annotation) for each in models for key, f in each.model_fields.items()}
-    return {key: each for key, each in kinds.items() if each in (int, float)}
+    kinds = ((key, kind(f.annotation)) for each in models for key, f in each.model_fields.items())
+    return {key: each for key, each in kinds if each in (int, float)}

@@ -67,8 +67,9 @@ def _remarks(search: Search, size: int, record: Record) -> Iterator[str]:
     if not size:
         who = "one device" if fleet.least == 1 else "one device in each group"
         yield (
-            f"No size passed. Even with {who}, {record['served'] or 0:.2%} were {criterion}. Look "
-            "at the SNR, the deadline, the retry limit, the agent and any other devices."
+            f"No size passed. Even with {who}, {record['served'] or 0:.2%} were {criterion}, and "
+            "the other figures are for that. Look at the SNR, the deadline, the retry limit, the "
+            "agent and any other devices."
         )
     if size == search.most:
         yield f"The search ended at its limit of {size:,} devices. The cell may carry more."

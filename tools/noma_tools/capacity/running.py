@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from noma_emulator.aloha.scenario import MAX_DEVICES, Devices, Scenario
 from noma_emulator.aloha.system import ALOHA
 from noma_emulator.config.command import SWEEP_KEYS
+from noma_emulator.config.defaults import is_saved
 from noma_emulator.config.settings import Real, Settings, validated
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.shell.fingerprint import fingerprint
@@ -44,7 +45,9 @@ def question_of(request: Request, flags: Mapping[str, Any]) -> Question:
 
 def runs_given(request: Request, runs: int) -> int | None:
     """Return the runs if the user chose them. A saved scenario spells out the default of 1."""
-    return runs if runs > 1 or "runs" in request.flags else None
+    file = {} if is_saved(request.file) else request.file
+    is_written = any("runs" in each for each in (request.flags, file, file.get("override", ())))
+    return runs if runs > 1 or is_written else None
 
 
 def find_capacity(

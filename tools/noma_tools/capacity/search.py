@@ -5,18 +5,16 @@ gap above the largest size that passed. The other seed can only lower that answe
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 
 from noma_emulator.aloha.system import ALOHA
 from noma_emulator.results.record import Record
 from noma_host.errors import InputError, TooLargeError
 from noma_tools.capacity.sizes import Fleet
 from noma_tools.sweeps.points import Asking, other_seed
-
-CONFIRMING_RUNS = 3
-"""For each run of the search."""
 
 _FIRST_LOAD = 0.04
 _GROWTH = 1.5
@@ -25,6 +23,8 @@ _HOPELESS = 10
 """The climb ends at two failures in a row, or at one with this many times the misses allowed."""
 
 _USUAL_RUNS, _LEAST_RUNS, _MOST_RUNS = 20, 4, 1000
+_CONFIRMING, _CONFIRMING_NEAR_COLLAPSE = 3, 8
+"""For each run of the search. With no collapse in 160 runs, under 2% of all runs have one."""
 _PLENTY_OF_PACKETS = 2_000_000
 _MISSES_TO_SEE = 50
 _PACKETS_TO_GAUGE = 30
@@ -72,6 +72,13 @@ class Search:
         needed = _MISSES_TO_SEE / (1 - self.share) / packets
         return self.runs or math.ceil(min(max(usual, needed), _MOST_RUNS))
 
+    def _confirming_runs_at(self, size: int) -> int:
+        """Return more where runs collapse now and then, unless the size has failed already."""
+        passed = max((n for n, each in self.searched.items() if self.passes(each)), default=0)
+        collapses = any(each["collapses"] for n, each in self.searched.items() if n >= passed)
+        is_wary = collapses and size <= passed and not self.runs
+        return self._runs_at(size) * (_CONFIRMING_NEAR_COLLAPSE if is_wary else _CONFIRMING)
+
     def _try(self, size: int) -> Asking[bool]:
         scenario = self.fleet.at(size, self._runs_at(size), self.fleet.scenario.seed)
         self.searched[size] = yield scenario
@@ -95,7 +102,7 @@ class Search:
 
     def _fits(self, size: int) -> bool:
         with suppress(TooLargeError):
-            ALOHA.plan(self.fleet.at(size, CONFIRMING_RUNS * self._runs_at(size), 0), 1)
+            ALOHA.plan(self.fleet.at(size, _CONFIRMING_NEAR_COLLAPSE * self._runs_at(size), 0), 1)
             return True
         return False
 
@@ -129,10 +136,10 @@ class Search:
             low, high = (middle, high) if (yield from self._try(middle)) else (low, middle)
         return low
 
-    def _first(self, sizes: list[int], holds: Callable[[Record], bool]) -> Asking[int | None]:
+    def _first(self, sizes: Iterable[int], holds: Callable[[Record], bool]) -> Asking[int | None]:
         """Return the first of some sizes for which something holds on the other seed."""
         for size in sizes:
-            runs = CONFIRMING_RUNS * self._runs_at(size)
+            runs = self._confirming_runs_at(size)
             self.confirmed[size] = yield self.fleet.at(size, runs, self.confirming_seed)
             if holds(self.confirmed[size]):
                 return size
@@ -149,7 +156,7 @@ class Search:
         least, start = self.fleet.least, max(size, self.fleet.least)
         below = [size, *_away_from(size, least)] if size else []
         low = yield from self._first(below, self._surely_passes)
-        tried = sorted(each for each in self.confirmed if each > size)
-        above = [each for each in _away_from(max([start, *tried]), self.most) if self._fits(each)]
-        high = yield from self._first([start] * (not size) + tried + above, self._surely_fails)
+        tried = sorted(each for each in {start, *self.confirmed} if each > size)
+        above = takewhile(self._fits, _away_from(max([start, *tried]), self.most))
+        high = yield from self._first(chain(tried, above), self._surely_fails)
         return [low or 0, high and (high - 1 if high > least else 0)]

@@ -9,7 +9,7 @@ from noma_emulator.results.record import Record
 from noma_tools.sweeps.figures import figures_of
 
 _COLLAPSED_BELOW = 0.9
-"""A run has collapsed if it served less than this, as a share of what the median run did."""
+"""A run has collapsed if it served less than this, as a share of what a good run did."""
 
 
 def served(result: Result) -> Record:
@@ -19,6 +19,7 @@ def served(result: Result) -> Record:
     hits = result.in_time[:, by_time].sum(axis=1) + result.delivered[:, by_delivery].sum(axis=1)
     totals = result.judged[:, by_time].sum(axis=1) + result.offered[:, by_delivery].sum(axis=1)
     shares = measures.shares(hits, totals)[totals > 0]
+    good = np.quantile(shares, 0.75) if len(shares) else 0
     fates = dict(zip(measures.FATES, result.fates.sum(axis=0).T, strict=True))
     delays = result.delays[untimed].sum(axis=0)
     slots = len(totals) * result.counted_frames * result.scenario["slots"]
@@ -29,9 +30,7 @@ def served(result: Result) -> Record:
         "load": float(fates["offered"].sum() / slots),
         "served": measures.ratio(hits.sum(), totals.sum()),
         "served_interval": intervals.of_share(hits, totals),
-        "collapses": int((shares < _COLLAPSED_BELOW * np.median(shares)).sum())
-        if len(shares)
-        else 0,
+        "collapses": int((shares < _COLLAPSED_BELOW * good).sum()),
         "queued_share": measures.ratio(fates["queued"][untimed].sum(), totals.sum()),
         "mean_delay_frames": measures.ratio(
             delays @ measures.delay_of(np.arange(len(delays))), delays.sum()

@@ -53,6 +53,7 @@ def capacity_page(answer: Answer) -> tuple[str, str, list[Section]]:
     x, delay = [point["devices"] for point in points], "delay_frames"
     delays = [Line(p, x, [point[delay][p] for point in points]) for p in answer[delay]]
     energy = "energy_per_packet_uj"
+    carried = [point for point in points if point["devices"] <= answer["devices"]] or points
     figures = [
         _missed(answer),
         lines_figure(
@@ -65,9 +66,9 @@ def capacity_page(answer: Answer) -> tuple[str, str, list[Section]]:
         lines_figure(
             "energy",
             "Energy",
-            "Microjoules for each delivered packet.",
+            "Microjoules for each delivered packet, up to the capacity.",
             ("devices", energy),
-            [Line("search", x, [point[energy] for point in points])],
+            [Line("search", x[: len(carried)], [point[energy] for point in carried])],
         ),
     ]
     table = Table(("figure", "value", "meaning"), list(capacity_rows(answer)))

@@ -53,26 +53,35 @@ def searching_in(
 ) -> Iterator[dict[str, Any]]:
     """Yield a table for a search's result, and save it at the end.
 
-    A folder that holds points of another `question` is refused.
+    A folder that was begun for another `question` is refused, unless that one was refused itself.
     """
     name, inputs = f"{kind}.json", store.input_files(scenario, files)
     index = store.stamp() | {"kind": kind, "question": question}
     index |= {"scenario": scenario, "files": list(files), "result": None}
     with working_in(folder, "search"):
-        if (folder / name).exists():
-            earlier = store.read_index(folder / name)
-            if any(folder.glob("points/*.json")):
-                _refuse_another(folder, earlier, json.loads(json.dumps(index, default=str)))
-                index["result"] = earlier.get("result")
-        else:
-            for other in (each for each in _INDICES if (folder / each).exists()):
-                raise InputError(f"{folder} already holds {other}. Choose another folder.")
-            store.claim(folder, ("points", store.SCENARIO, store.INPUTS))
-        if not index["result"]:
+        earlier = _earlier(folder, name)
+        if is_new := not earlier.get("question"):
             write_index(folder, name, index, inputs)
+        else:
+            _refuse_another(folder, earlier, json.loads(json.dumps(index, default=str)))
         result: dict[str, Any] = {}
-        yield result
+        try:
+            yield result
+        except InputError:
+            if is_new:  # A figure's name, for one, is only checked by the first run.
+                write_index(folder, name, index | {"question": None}, inputs)
+            raise
         write_index(folder, name, index | {"result": result}, inputs)
+
+
+def _earlier(folder: Path, name: str) -> dict[str, Any]:
+    """Return the index of the search that a folder holds, if any. Refuse all else that it holds."""
+    if (folder / name).exists():
+        return store.read_index(folder / name)
+    for other in (each for each in _INDICES if (folder / each).exists()):
+        raise InputError(f"{folder} already holds {other}. Choose another folder.")
+    store.claim(folder, ("points", store.SCENARIO, store.INPUTS))
+    return {}
 
 
 def _refuse_another(folder: Path, earlier: Mapping[str, Any], index: Mapping[str, Any]) -> None:
