@@ -13,6 +13,8 @@ import pytest
 from noma_emulator import load_scenario, urllc
 from noma_emulator.aloha.scenario import Cell, Event, Group, Jammer
 from noma_tools.sweeps.grid import make_grid
+from noma_tools.tuning.running import Question
+from noma_tools.tuning.space import space_of
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +45,9 @@ def test_a_pages_scenarios_are_valid(page):
     for _, text in blocks(page, "toml"):
         table = tomllib.loads(text)
         if "vary" in table:
-            assert make_grid(table, {}).points
+            asked = Question(**table.pop("tune", {}))
+            assert (grid := make_grid(table, {})).points
+            assert not asked.search or (asked.goal() and space_of(grid, asked.search))
         else:
             load = urllc.load_scenario if page.name == "urllc.md" else load_scenario
             assert load(**table).as_table().keys() >= table.keys()
