@@ -9,6 +9,7 @@ from contextlib import suppress
 from noma_emulator.agents.file import find_agent
 from noma_emulator.config.defaults import DEFAULTS, is_saved
 from noma_emulator.config.settings import Table
+from noma_emulator.shell.format1_sites import with_its_site
 from noma_host.errors import InputError
 
 _ALOHA_KEYS = {
@@ -87,9 +88,12 @@ def migrated(table: Table) -> Table:
     if table.keys() >= _URLLC_KEYS:
         return _recorded(table, _urllc_defaults(table))
     if table.keys() >= _ALOHA_KEYS and _is_spelled_out(table):
-        return _recorded(table, _cell_defaults(table) | _group_defaults(table))
+        return _recorded(with_its_site(table), _cell_defaults(table) | _group_defaults(table))
     groups = table.get("group")
     if table.keys() >= _ALOHA_KEYS and isinstance(groups, list):
-        groups = [_recorded(g, _group_defaults(g)) if _is_spelled_out(g) else g for g in groups]
+        groups = [
+            _recorded(with_its_site(g), _group_defaults(g)) if _is_spelled_out(g) else g
+            for g in groups
+        ]
         return _recorded(table | {"group": groups}, _cell_defaults(table))
     return table

@@ -6,7 +6,7 @@ from typing import Any
 
 from noma_emulator.config.files import with_files
 from noma_emulator.config.settings import read_text
-from noma_emulator.config.sheets import read_sheet
+from noma_emulator.config.sheets import Sheet, read_sheet
 from noma_emulator.shell.fingerprint import file_digest
 from noma_emulator.urllc import trained
 from noma_host.errors import InputError
@@ -41,10 +41,10 @@ def inputs_of(grid: Grid) -> tuple[dict[str, Any], dict[str, str]]:
         path = Path(str(value).strip())
         if key == "trained" and path.is_dir():
             path /= trained.NAME
-        if not path.is_file():
+        if not isinstance(value, Sheet) and not path.is_file():
             return str(value)
         if key in ("positions", "arrivals"):
-            sheet = read_sheet(path)
+            sheet = read_sheet(value if isinstance(value, Sheet) else path)
             path, text = Path(sheet.name), sheet.text
         else:
             text = read_text(path)
