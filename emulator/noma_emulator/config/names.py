@@ -1,6 +1,7 @@
 """The devices that a column of a sheet names."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import count
@@ -12,8 +13,12 @@ from noma_emulator.config.sheets import Sheet, kept
 from noma_host.arrays import Ints
 
 _EUI = re.compile(r"(?:eui-|0x|\\x)?((?:[\da-f]{2}[-: ]?){7}[\da-f]{2})")
-_WHOLE = re.compile(r"\d{1,7}\.0+|\d\.\d{18}e\+0\d")  # As pandas and numpy.savetxt write them.
-_ROUNDED = re.compile(r"\d(?:[.,]\d{1,14})?e\+\d+")
+_FLOAT = re.compile(r"\d+(?:\.(\d+))?(?:e\+(\d\d))?")
+_LOST = {
+    r"\d(?:[.,]\d+)?e\+\d+": "is a name that a spreadsheet has rounded. Import that column as text.",
+    r"|nan|n/a|null|none|-?inf|#n/a|#.*[!?]": "stands for a missing name. Mend the row.",
+    r"(?s).*[\x00-\x1f].*": "has a control character. Mend the row.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,13 @@ class Names:
 
 
 def _key(name: str) -> str:
-    name = name.casefold()
+    name = unicodedata.normalize("NFKC", name).casefold()
     if eui := _EUI.fullmatch(name):
         return re.sub("[-: ]", "", eui[1])
-    return f"{float(name):.15g}" if _WHOLE.fullmatch(name) else name
+    number = None if name.isdigit() else _FLOAT.fullmatch(name)
+    if number and len(number[1] or "") >= int(number[2] or 0) and float(name).is_integer():
+        return str(int(float(name)))  # As pandas and numpy.savetxt write a whole number.
+    return name
 
 
 @kept
@@ -55,6 +63,6 @@ def namings(sheet: Sheet) -> list[Names]:
 
 def refuse_lost_names(sheet: Sheet, names: Names) -> None:
     """Refuse names by which rows cannot be told apart."""
-    lost = np.array([not key or bool(_ROUNDED.fullmatch(key)) for key in names.keys])
-    problem = "is a name that a spreadsheet has rounded. Import that column as text."
-    sheet.refuse(lost[names.of_row], names.column, problem)
+    for pattern, problem in _LOST.items():
+        lost = np.fromiter(map(bool, map(re.compile(pattern).fullmatch, names.keys)), bool)
+        sheet.refuse(lost[names.of_row], names.column, problem)

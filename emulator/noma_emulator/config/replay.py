@@ -125,8 +125,10 @@ def _frames(sheet: Sheet, frame_ms: float | None, start: int | None) -> Floats:
         if not sheet.has("frame"):
             return timed
     refuse_ambiguous_marks(sheet, (column := sheet.column("frame"),))
-    frames = numbers_in(sheet, column)
-    sheet.refuse((frames < 0) | (frames % 1 > 0), column, "is no frame: they count 0, 1, 2")
+    frames, is_grouped = numbers_in(sheet, column), np.strings.endswith(sheet.cells(column), ".000")
+    sheet.refuse(
+        (frames < 0) | (frames % 1 > 0) | is_grouped, column, "is no frame: they count 0, 1, 2"
+    )
     if _has_times(sheet, frame_ms):
         problem = f"does not fit the row's time at frame_ms = {frame_ms:g}. Delete either column."
         sheet.refuse(abs(frames - frames[0] - timed + timed[0]) > 1, column, problem)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ _UNIX_US = 3e14, 1e16
 _SPREADSHEET_DAYS = 36_526, 55_000
 _AS_ISO = "Write times as 2024-02-01T09:30:00Z."
 _STAMP = re.compile(
-    r"(?P<day>.+?)(?:[T, _]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"
+    r"(?P<day>[^:]+)(?<![T, _])(?:[T, _]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"
     r" ?(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?(?: UTC)?)?"
 )
 _DAYS = [
@@ -60,17 +60,17 @@ def _from_numbers(sheet: Sheet, column: Column) -> Times:
     return Times(np.rint(times).astype(np.int64), bool(unix))
 
 
-def _day(text: str, form: str) -> date | None:
+def _day(text: str, form: str) -> datetime | None:
     with suppress(ValueError):
-        return datetime.strptime(re.sub(r"[-/., ]+", " ", text).strip(), form).date()
+        return datetime.strptime(re.sub(r"[-/., ]+", " ", text).strip(), form)
     return None
 
 
-def _days(sheet: Sheet, column: Column, rows: dict[str, int]) -> dict[str, date | None]:
+def _days(sheet: Sheet, column: Column, rows: dict[str, int]) -> dict[str, datetime]:
     """Return the day of each text, in the one form that fits them all. `rows` has their places."""
-    days = {text: _day(text, _DAYS[0]) for text in rows}
-    readings: dict[str, dict[str, date | None]] = {form: {} for form in _DAYS[1:]}
-    others = [text for text in rows if not days[text]]
+    days = {text: day for text in rows if (day := _day(text, _DAYS[0]))}
+    readings: dict[str, dict[str, datetime]] = {form: {} for form in _DAYS[1:]}
+    others = [text for text in rows if text not in days]
     for text in others:
         fitting = {form: day for form in readings if (day := _day(text, form))}
         if not fitting:
@@ -87,26 +87,31 @@ def _days(sheet: Sheet, column: Column, rows: dict[str, int]) -> dict[str, date 
     return days | first
 
 
-def _in_any_form(sheet: Sheet, column: Column, cells: Texts) -> Iterator[datetime]:
-    def parts() -> Iterator[tuple[int, re.Match[str]]]:
+def _in_any_form(sheet: Sheet, column: Column, cells: Texts) -> Floats:
+    """Return the seconds of timestamps that are not ISO's: each one's clock, plus its day."""
+    rows: dict[str, int] = {}
+    first_of_day = np.empty(len(cells), np.int64)
+
+    def clocks() -> Iterator[datetime]:
         for row, cell in enumerate(cells):
             match = _STAMP.fullmatch(" ".join(cell[:80].upper().split()))
-            if not match or ":" in match["day"]:
+            if not match:
                 problem = f"{cell[:60]!r} is no date and time, or its zone is unknown"
                 raise InputError(f"{sheet.at(row, column)}: {problem}. {_AS_ISO}")
-            yield row, match
+            day, hour, rest, half, utc, offset = match.groups("")
+            first_of_day[row] = rows.setdefault(day, row)
+            hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour or 0)
+            try:
+                yield datetime.fromisoformat(
+                    f"1970-01-01T{hours:02}{rest}{offset or (utc and 'Z')}"
+                )
+            except ValueError as error:
+                raise InputError(f"{sheet.at(row, column)}: {error}") from None
 
-    rows: dict[str, int] = {}
-    for row, match in parts():
-        rows.setdefault(match["day"], row)
-    days = {text: str(day) for text, day in _days(sheet, column, rows).items()}
-    for row, match in parts():
-        day, hour, rest, half, utc, offset = match.groups("")
-        hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour or 0)
-        try:
-            yield datetime.fromisoformat(f"{days[day]}T{hours:02}{rest}{offset or (utc and 'Z')}")
-        except ValueError as error:
-            raise InputError(f"{sheet.at(row, column)}: {error}") from None
+    seconds, midnights = _seconds(sheet, column, clocks()), np.zeros(len(cells))
+    for text, day in _days(sheet, column, rows).items():
+        midnights[rows[text]] = (day - _EPOCHS[False]).total_seconds()
+    return seconds + midnights[first_of_day]
 
 
 def _seconds(sheet: Sheet, column: Column, stamps: Iterator[datetime]) -> Floats:
@@ -138,13 +143,13 @@ def times_in(sheet: Sheet) -> Times:
     if sheet.has("date") and re.match(r"\d\d?:", cells[0]):
         cells = sheet.cells(sheet.column("date")) + " " + cells
     if not any(re.search(r":|\dT\d", cell) for cell in cells):
-        raise InputError(f"{sheet.at(0, column)}: {cells[0][:60]!r} has no time of day. {_AS_ISO}")
+        sheet.refuse(cells != "", column, f"is not a number, and has no time of day. {_AS_ISO}")
     try:
         seconds = _seconds(sheet, column, map(datetime.fromisoformat, cells))
     except InputError:
         raise
     except ValueError:
-        seconds = _seconds(sheet, column, _in_any_form(sheet, column, cells))
+        seconds = _in_any_form(sheet, column, cells)
     times = np.rint(seconds * 1e6).astype(np.int64)
     if np.median(times) >= _UNIX_US[0]:
         sheet.refuse(times < _UNIX_US[0], column, "is from a clock that was not set. Mend the row.")

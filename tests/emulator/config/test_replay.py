@@ -68,6 +68,11 @@ def test_times_in_any_form_give_the_same_frames(keys, log):
     assert packets(load_scenario(**keys(log, frame_ms=100))) == [[13], [0, 600]]
 
 
+def test_a_device_is_one_however_it_is_spelled(keys):
+    assert packets(load_scenario(**keys("device,frame\n1,1\n1.0,2\n1.0e+00,3"))) == [[], [1, 2, 3]]
+    assert packets(load_scenario(**keys("device,frame\nCaf\xe9,1\ncafe\u0301,2"))) == [[1, 2]]
+
+
 def test_euis_that_look_like_numbers_are_names(keys):
     log = "device,frame\n0000000000000012,1\n00000000000012e0,2\n0000000000000012,3\n"
     assert sorted(packets(load_scenario(**keys(log)))) == [[1, 3], [2]]
@@ -80,6 +85,9 @@ def test_euis_that_look_like_numbers_are_names(keys):
         ("device,frame\n0,1.5", "row 2, column frame: '1.5' is no frame"),
         ("device,frame\n0,1\n-1,1", "row 3, column device: '-1' is no device"),
         ("device,frame\na,1\n,2", "row 3, column device is empty"),
+        ("device,frame\n0,1\nNaN,2", "row 3.* stands for a missing name"),
+        ("device,frame\na,1\na\0,2", "row 3.* control character"),
+        ("device;frame\na;2.000", "row 2.* is no frame"),
         ("device,frame\n0,3e9", "row 2: .* past the limit of 2,000,000,000"),
         ("dev_eui,frame\n7.03E+15,1", "row 2.* a spreadsheet has rounded"),
         ("id,frame\n1,1\n2,1", "id could be a packet's"),
