@@ -32,7 +32,7 @@ def _numbers(sheet: Sheet, devices: object) -> Floats:
 
 
 def with_its_site(group: Table) -> Table:
-    """Return a saved group, with a plain copy of its site file if that is needed."""
+    """Return a saved group, with its site file read: a plain copy of it, if that is needed."""
     if not isinstance(path := group.get("positions"), str):
         return group
     try:
@@ -44,7 +44,7 @@ def with_its_site(group: Table) -> Table:
         return group
     with suppress(InputError):
         if np.array_equal(_numbers(sheet, len(then)), then, equal_nan=True):
-            return group
+            return group | {"positions": sheet}
     logging.getLogger(__name__).warning(
         "%s is read as when this scenario was saved, which may have been wrongly. To read it anew, "
         "add --set positions=%s.",
