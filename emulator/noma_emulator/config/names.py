@@ -15,7 +15,7 @@ from noma_host.arrays import Ints
 _EUI = re.compile(r"(?:eui-|0x|\\x)?((?:[\da-f]{2}[-: ]?){7}[\da-f]{2})")
 _FLOAT = re.compile(r"\d+(?:\.(\d+))?(?:e\+(\d\d))?")
 _LOST = {
-    r"\d(?:[.,]\d+)?e\+\d+": "is a name that a spreadsheet has rounded. Import that column as text.",
+    r"\d(?:[.,]\d+)?e\+\d+": "is a name that a spreadsheet has rounded. Import it as text.",
     r"|nan|n/a|null|none|-?inf|#n/a|#.*[!?]": "stands for a missing name. Mend the row.",
     r"(?s).*[\x00-\x1f].*": "has a control character. Mend the row.",
 }

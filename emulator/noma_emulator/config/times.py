@@ -25,8 +25,8 @@ _UNIX_US = 3e14, 1e16
 _SPREADSHEET_DAYS = 36_526, 55_000
 _AS_ISO = "Write times as 2024-02-01T09:30:00Z."
 _STAMP = re.compile(
-    r"(?P<day>[^:]+)(?<![T, _])(?:[T, _]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"
-    r" ?(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?(?: UTC)?)?"
+    r"(?P<day>[^:]+)(?<![T, _])(?:[T, _]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)"
+    r" ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?(?: UTC)?)?"
 )
 _DAYS = [
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
