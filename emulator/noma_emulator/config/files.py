@@ -9,17 +9,19 @@ from noma_emulator.config.defaults import UNSET
 from noma_emulator.config.settings import BACKSLASHES, Table, read_table
 from noma_host.errors import InputError
 
-FILE_KEYS = ("agent", "positions", "arrivals", "trained")
+FILE_KEYS = ("agent", "positions", "arrivals", "scheduler", "trained")
 _NUMBERS = re.compile(r"[-+.,:\de ]+")
 
 
 def names_a_file(key: str, value: Any) -> bool:
-    """Return whether a setting is a path. An agent may also be a built-in one's name."""
+    """Return whether a setting is a path. An agent or a scheduler may be a built-in one."""
     key = key.rpartition(".")[2]
     if key == "arrivals" and _NUMBERS.fullmatch(str(value)):  # An agent's setting of that name.
         return False
     return (
-        key in FILE_KEYS and value is not None and (key != "agent" or ".py" in str(value).lower())
+        key in FILE_KEYS
+        and value is not None
+        and (key not in ("agent", "scheduler") or ".py" in str(value).lower())
     )
 
 

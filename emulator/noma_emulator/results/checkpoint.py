@@ -1,7 +1,7 @@
 """A trial's checkpoint on disk: one file, so that it is whole or is not there.
 
 about           JSON: the stamp, and the keys of `_ABOUT`
-batch.KEY       the run under way, by the keys of `Batch.checkpoint`
+batch.KEY       the run under way, by the keys of `Batch.checkpoint`, or of a granted trial's twins
 finished.KEY    the runs before it, by the keys of a result's layout
 """
 

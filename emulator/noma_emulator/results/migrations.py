@@ -38,6 +38,12 @@ def aloha_arrays(arrays: Arrays) -> Arrays:
     }
 
 
+def _urllc_arrays(arrays: Arrays) -> Arrays:
+    """Return the arrays of a scheduled result. It kept nothing of the errors' tail."""
+    unknown = np.full(arrays["mean_error"].shape, np.nan)
+    return arrays | {"share_above_1e-5": unknown, "error_counts": np.zeros(0, np.int64)}
+
+
 def _without_late_joins(arrays: Arrays) -> Arrays:
     """Return whole runs without the places of devices that would join after the last frame."""
     places = 1 + np.flatnonzero(arrays["mean_gains"].any(axis=0)).max()
@@ -50,7 +56,7 @@ def result(folder: Path, index: dict[str, Any], arrays: Arrays) -> tuple[dict[st
     # Only a stopped trial's checkpoint knew how many runs were planned.
     if not index.get("finished", True) and (path := folder / "checkpoint/scenario.toml").exists():
         index = index | {"planned_runs": tomllib.loads(path.read_text(encoding="utf-8"))["runs"]}
-    return index, arrays if index["kind"] == "urllc" else aloha_arrays(arrays)
+    return index, (_urllc_arrays if index["kind"] == "urllc" else aloha_arrays)(arrays)
 
 
 def checkpoint(

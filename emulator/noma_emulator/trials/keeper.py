@@ -1,6 +1,6 @@
 """A trial's folder: its checkpoint, its log of faults, and in the end its result.
 
-checkpoint/     there until the trial is finished, with state.npz
+checkpoint/     there until the trial is finished, with state.npz, or granted.npz for `noma urllc`
 faults.log      a line for each fault, as it happens
 
 While the checkpoint is there, a result in the folder is this trial's own so far, and is replaced.
@@ -23,7 +23,8 @@ from noma_emulator.trials.faults import Fault, fault_text
 from noma_host.errors import InputError
 
 CHECKPOINT = "checkpoint"
-_STATE = f"{CHECKPOINT}/state.npz"
+_STATES = {"trial": f"{CHECKPOINT}/state.npz", "urllc": f"{CHECKPOINT}/granted.npz"}
+"""By the command that goes on from it."""
 _LOG = "faults.log"
 _PREFIX = "noma-trial-"
 
@@ -32,29 +33,35 @@ class Savable(Protocol):
     def stored(self, kind: str, summary: dict[str, Any]) -> store.Saved: ...
 
 
-def last_unfinished() -> Path:
+def last_unfinished(command: str) -> Path:
     """Return the newest folder here that a trial without `out` has left its checkpoint in."""
-    if found := sorted(Path().glob(f"{_PREFIX}*/{_STATE}"), key=lambda path: path.stat().st_mtime):
+    states = Path().glob(f"{_PREFIX}*/{_STATES[command]}")
+    if found := sorted(states, key=lambda path: path.stat().st_mtime):
         return found[-1].parents[1]
     raise InputError("there is no unfinished trial here. Name its folder: --resume DIR")
 
 
+def _command_in(folder: Path | None) -> str | None:
+    """Return the command whose checkpoint a folder holds, if any."""
+    return next((c for c, state in _STATES.items() if folder and (folder / state).is_file()), None)
+
+
 def resume_command(folder: Path | None) -> str:
-    return f"noma trial --resume {shlex.quote(str(folder))}"
+    return f"noma {_command_in(folder)} --resume {shlex.quote(str(folder))}"
 
 
 class Keeper:
     """Without a folder, one is made in the current folder once there is something to lose."""
 
-    def __init__(self, folder: Path | None, resume: bool = False) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None, resume: bool = False, command: str = "trial") -> None:
+        self.folder, self._command = folder, command
         self.resumed: Checkpoint | None = None
         self._held = ExitStack()
         self._is_locked = False
         self._unwritten: list[Fault] = []
         if resume:
             try:
-                self._read(folder or last_unfinished())
+                self._read(folder or last_unfinished(command))
             except BaseException:
                 self.close()
                 raise
@@ -68,7 +75,7 @@ class Keeper:
 
     @property
     def can_resume(self) -> bool:
-        return self.folder is not None and (self.folder / _STATE).is_file()
+        return bool(_command_in(self.folder))
 
     def _read(self, folder: Path) -> None:
         self.folder = folder
@@ -78,8 +85,10 @@ class Keeper:
                 is_whole = store.read_index(folder / store.INDEX).get("finished", True)
                 why = "its trial is finished" if is_whole else "its trial left no checkpoint"
             raise InputError(f"there is nothing to resume in {folder}: {why}")
+        if _command_in(folder) != self._command:
+            raise InputError(f"{folder} holds another command's trial: {resume_command(folder)}")
         self._lock(folder)
-        self.resumed = read_checkpoint(folder / _STATE)
+        self.resumed = read_checkpoint(folder / _STATES[self._command])
         self._inputs = Path(self._held.enter_context(TemporaryDirectory(prefix=_PREFIX)))
         with store.reading(f"the checkpoint in {folder}"):
             for name, text in self.resumed.inputs.items():
@@ -124,7 +133,7 @@ class Keeper:
         folder = self._made()
         if not self._is_locked:
             self._lock(folder)
-        write_checkpoint(folder / _STATE, checkpoint)
+        write_checkpoint(folder / _STATES[self._command], checkpoint)
         self.log()
 
     def save(self, result: Savable, kind: str, summary: dict[str, Any]) -> None:
@@ -135,6 +144,6 @@ class Keeper:
         store.save(folder, result.stored(kind, summary), replacing=bool(self.resumed))
         self.log()
         if summary["finished"] and self._is_locked:
-            (folder / _STATE).unlink(missing_ok=True)
+            (folder / _STATES[self._command]).unlink(missing_ok=True)
             self.close()
             shutil.rmtree(folder / CHECKPOINT)

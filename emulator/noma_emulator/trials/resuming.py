@@ -1,20 +1,59 @@
-"""The scenario that a stopped trial goes on with."""
+"""What a trial of either system keeps in a checkpoint, and goes on with."""
 
-from noma_emulator.aloha.loading import resolve
-from noma_emulator.aloha.scenario import Scenario
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+from noma_emulator.config.resolved import Resolved
+from noma_emulator.results import store
+from noma_emulator.results.arrays import Arrays
+from noma_emulator.results.checkpoint import Checkpoint
 from noma_emulator.shell.fingerprint import file_digest
-from noma_emulator.shell.request import Request, request_of
+from noma_emulator.shell.request import Request, Resolve, S, request_of
 from noma_emulator.trials.keeper import Keeper, resume_command
+from noma_emulator.trials.rig import Rig
+from noma_emulator.trials.setup import Setup, setup_of
 from noma_host.errors import InputError
 
 
-def _users_files(scenario: Scenario) -> dict[str, str]:
+def keep_checkpoint(
+    keeper: Keeper,
+    rig: Rig,
+    scenario: Resolved,
+    trace: IO[str] | None,
+    run: int,
+    batch: Arrays,
+    finished: Arrays,
+) -> None:
+    """Write a checkpoint. A full disk is logged, and does not end the trial."""
+    try:
+        if trace:
+            trace.flush()
+            os.fsync(trace.fileno())
+        checkpoint = Checkpoint(
+            inputs=store.input_files(scenario.as_saved(), scenario.files()),
+            setup=rig.setup.model_dump(),
+            run=run,
+            tallies=rig.tallies(),
+            faults=rig.log.entries,
+            trace=(os.path.abspath(trace.name), trace.tell()) if trace else None,
+            batch=batch,
+            finished=finished,
+        )
+        keeper.checkpoint(checkpoint)
+    except OSError as error:
+        rig.log.add("host", f"no checkpoint could be written: {error.strerror}")
+
+
+def _users_files(scenario: Resolved) -> dict[str, str]:
     """The firmware's files, which alone are in a folder, may have changed: the saved ones run."""
     return {n: file_digest(n, text) for n, text in scenario.files().items() if "/" not in n}
 
 
-def resumed_scenario(request: Request, keeper: Keeper) -> Scenario:
-    """Return the checkpoint's scenario, with its agents as they were saved.
+def resumed_scenario(request: Request, keeper: Keeper, resolve: Resolve[S]) -> S:
+    """Return the checkpoint's scenario, with its files as they were saved.
 
     The request may repeat the trial's file and flags, but change nothing. Both are resolved anew,
     so a key that a later release adds has its default in both.
@@ -32,3 +71,30 @@ def resumed_scenario(request: Request, keeper: Keeper) -> Scenario:
                 f"on with it as it was: {resume_command(keeper.folder)}"
             )
     return scenario
+
+
+def resumed_setup(keeper: Keeper, boards: Mapping[str, Any], trace: Path | None) -> Setup:
+    """Return the keys of a `Setup` over those of any checkpoint, whose trace must stay."""
+    before = keeper.resumed
+    if before and trace and not (before.trace and before.trace[0] == os.path.abspath(trace)):
+        raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
+    no_boards = {"port": (), "virtual_boards": 0}
+    other_boards = no_boards if boards.keys() & no_boards else {}
+    return setup_of((before.setup if before else {}) | other_boards | dict(boards))
+
+
+def opened_trace(
+    keeper: Keeper, trace: Path | None, header: str
+) -> AbstractContextManager[IO[str] | None]:
+    """Open a new trace, or the checkpoint's without the rows that came after it."""
+    if not (keeper.resumed and keeper.resumed.trace):
+        return store.open_new(trace) if trace else nullcontext()
+    path, size = Path(keeper.resumed.trace[0]), keeper.resumed.trace[1]
+    try:
+        with path.open("r+b") as file:
+            if file.read(len(header)) != header.encode() or path.stat().st_size < size:
+                raise InputError(f"{path} is no longer this trial's trace. Put that back.")
+            file.truncate(size)
+        return path.open("a", encoding="utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"cannot go on with the trace {path}: {error.strerror}") from None

@@ -1,6 +1,5 @@
 """Runs a grant-free trial from its start or its checkpoint, one run after another."""
 
-import os
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -25,25 +24,17 @@ from noma_emulator.shell.request import Source, request_of
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
-from noma_emulator.trials.resuming import resumed_scenario
+from noma_emulator.trials.resuming import (
+    keep_checkpoint,
+    opened_trace,
+    resumed_scenario,
+    resumed_setup,
+)
 from noma_emulator.trials.rig import Rig, connected
-from noma_emulator.trials.setup import setup_of
 from noma_emulator.trials.twins import Twins, loads_of
 from noma_host.errors import InputError
 
 _SENDS_EVERY_S = 0.05
-
-
-def _reopened_trace(path: Path, size: int) -> IO[str]:
-    """Open a trace to go on with, without the rows that came after the checkpoint."""
-    try:
-        with path.open("r+b") as file:
-            if file.read(len(HEADER)) != HEADER.encode() or path.stat().st_size < size:
-                raise InputError(f"{path} is no longer this trial's trace. Put that back.")
-            file.truncate(size)
-        return path.open("a", encoding="utf-8", newline="")
-    except OSError as error:
-        raise InputError(f"cannot go on with the trace {path}: {error.strerror}") from None
 
 
 class _Runs:
@@ -73,32 +64,9 @@ class _Runs:
         return self.run * self.scenario.frames + self.batch.frame
 
     def checkpoint(self) -> None:
-        """Write a checkpoint. A full disk is logged, and does not end the trial."""
-        try:
-            self._checkpoint()
-        except OSError as error:
-            self.rig.log.add("host", f"no checkpoint could be written: {error.strerror}")
-
-    def _checkpoint(self) -> None:
-        trace = None
-        if self.trace:
-            self.trace.flush()
-            os.fsync(self.trace.fileno())
-            trace = os.path.abspath(self.trace.name), self.trace.tell()
-        if self.done:
-            self.done = [merged(self.done)]
-        self.keeper.checkpoint(
-            Checkpoint(
-                inputs=store.input_files(self.scenario.as_saved(), self.scenario.files()),
-                setup=self.rig.setup.model_dump(),
-                run=self.run,
-                tallies=self.rig.tallies(),
-                faults=self.rig.log.entries,
-                trace=trace,
-                batch=self.batch.checkpoint(),
-                finished=by_key(LAYOUT, self.done[0]) if self.done else {},
-            )
-        )
+        self.done = [merged(self.done)] if self.done else []
+        state = self.run, self.batch.checkpoint(), by_key(LAYOUT, self.done[0]) if self.done else {}
+        keep_checkpoint(self.keeper, self.rig, self.scenario, self.trace, *state)
 
     def go(self) -> None:
         """Run frames until the last, or until the rig has a failure."""
@@ -144,21 +112,12 @@ def conduct(
 
     With a checkpoint, the scenario must be its `resumed_scenario`.
     """
-    before = keeper.resumed
-    if before and trace and not (before.trace and before.trace[0] == os.path.abspath(trace)):
-        raise InputError(f"the trial in {keeper.folder} did not begin with the trace {trace}")
-    no_boards = {"port": (), "virtual_boards": 0}
-    other_boards = no_boards if boards.keys() & no_boards else {}
-    setup = setup_of((before.setup if before else {}) | other_boards | dict(boards))
+    before, setup = keeper.resumed, resumed_setup(keeper, boards, trace)
     loads = loads_of(scenario, setup)
     log = FaultLog(before.faults if before else [], keeper.log)
     with connected(setup, loads, log) as rig, ExitStack() as stack:
         plan(scenario, 1)
-        file = None
-        if before and before.trace:
-            file = stack.enter_context(_reopened_trace(Path(before.trace[0]), before.trace[1]))
-        elif trace:
-            file = stack.enter_context(store.open_new(trace))
+        file = stack.enter_context(opened_trace(keeper, trace, HEADER))
         runs = _Runs(scenario, rig, keeper, file)
         total, first, began = scenario.runs * scenario.frames, runs.frames, time.perf_counter()
         if watch:
@@ -198,5 +157,7 @@ def trial(
     request = request_of(scenario, settings, has=TRIAL_KEYS)
     command = request.command
     with closing(Keeper(command.out, resume)) as keeper:
-        resolved = resumed_scenario(request, keeper) if resume else request.scenario(resolve)
+        resolved = (
+            resumed_scenario(request, keeper, resolve) if resume else request.scenario(resolve)
+        )
         return conduct(resolved, command.boards, keeper, command.trace, watch)

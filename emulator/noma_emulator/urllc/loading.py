@@ -9,8 +9,9 @@ from noma_emulator.config.settings import Table, normalised, validated
 from noma_emulator.shell.inputs import Inputs
 from noma_emulator.shell.request import Source, request_of
 from noma_emulator.urllc.scenario import Scenario
-from noma_host.errors import InputError, unknown
-from noma_host.urllc.cell import DEEP, SCHEDULERS
+from noma_emulator.urllc.scheduler_file import find_scheduler
+from noma_host.errors import InputError
+from noma_host.urllc.cell import DEEP
 
 _HEAVY = {"users": 25, "cluster_cap": 7}
 _PUBLISHED = {"reward": "paper", "hidden": 500, "memory": 500, "epsilon_decay": 0.0}
@@ -43,9 +44,7 @@ def _refuse_overruled_presets(file: Table, flags: Table) -> None:
 
 def _with_presets(table: Table) -> Table:
     published = validated(Scenario, {"as_published": table.get("as_published", False)}).as_published
-    name = _name(table.get("scheduler", DEEP if published else "greedy"))
-    if name not in SCHEDULERS:
-        raise unknown("scheduler", name, SCHEDULERS)
+    name = find_scheduler(table.get("scheduler", DEEP if published else "greedy"))
     presets: Table = dict(_HEAVY) if _name(table.get("load")) == "heavy" else {}
     if published:
         rate = table.get("learning_rate", _default("learning_rate"))

@@ -1,9 +1,15 @@
 """Splits a scenario's runs into batches, and refuses a job that cannot run here."""
 
+from itertools import pairwise
+
 from noma_emulator.jobs.limits import Plan, jobs_that_fit
 from noma_emulator.urllc.scenario import Scenario
+from noma_emulator.urllc.tail import BINS
 from noma_host.errors import InputError
 from noma_host.urllc.cell import DEEP, can_train_deep
+
+_MOST_BATCHES = 256
+"""Each holds a histogram until all have ended."""
 
 
 def require_extras(scenario: Scenario) -> None:
@@ -12,12 +18,15 @@ def require_extras(scenario: Scenario) -> None:
 
 
 def plan(scenario: Scenario, jobs: int) -> Plan:
-    """Return the batches of a scenario: one for each run."""
+    """Return the batches of a scenario: one for each run, unless there are very many."""
     require_extras(scenario)
     one_run = 24 * scenario.users * scenario.subchannels + 32 * scenario.weight_count() + (4 << 20)
     if scenario.scheduler == DEEP and scenario.trains:
         one_run += scenario.training_steps * (36 + 4 * scenario.subchannels)
         one_run += 16 * scenario.batch * (2 * scenario.hidden + scenario.cell.actions)
     results = 2 * scenario.runs * (4000 + 32 * scenario.episodes * scenario.trains)
+    count = min(scenario.runs, max(_MOST_BATCHES, jobs))
+    results += 8 * BINS * count
     at_once = jobs_that_fit(results, one_run, jobs, "Use fewer episodes, steps or runs.")
-    return Plan([range(run, run + 1) for run in range(scenario.runs)], at_once)
+    edges = [scenario.runs * part // count for part in range(count + 1)]
+    return Plan([range(*ends) for ends in pairwise(edges)], at_once)

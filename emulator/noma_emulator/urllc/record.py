@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from noma_emulator.results.arrays import by_key
 from noma_emulator.results.record import Record, mean_curve
-from noma_emulator.urllc.result import Result
+from noma_emulator.urllc.result import FIGURES, LAYOUT, Result
 
 
 def record(result: Result) -> Record:
@@ -16,7 +17,7 @@ def record(result: Result) -> Record:
             means = np.ma.column_stack([values[:, window].mean(axis=1) for window in windows])
             curves[name] = mean_curve([window[-1] + 1 for window in windows], means.filled(np.nan))
     return {
-        "runs": {n: getattr(result, n).tolist() for n in ("mean_error", "sum_rate", "decision_us")},
-        "figures": {},
+        "runs": {name: by_key(LAYOUT, result)[name].tolist() for name in FIGURES},
+        "figures": {f"error_{p}": error for p, error in result.error_percentiles.items()},
         "curves": curves,
     }

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from noma_emulator.results import store
 from noma_emulator.results.arrays import Array, by_field, by_key, joined
 from noma_emulator.results.measures import window_edges, with_ci95
+from noma_emulator.urllc import tail
 from noma_emulator.urllc.trained import NAME, trained_text
 from noma_host.arrays import Floats, Ints
 from noma_host.errors import InputError
@@ -18,18 +21,21 @@ OWN_FILES = (NAME, "training.csv")
 
 LAYOUT = {
     "mean_error": Array("mean_error", float, "run"),
+    tail.SHARE_ABOVE: Array("share_above", float, "run"),
     "sum_rate": Array("sum_rate", float, "run"),
     "decision_us": Array("decision_us", float, "run"),
     "curve": Array("curve", float, "run window"),
+    "error_counts": Array("error_counts", int, "bin"),
     "training_reward": Array("training_reward", float, "run episode"),
     "training_error": Array("training_error", float, "run episode"),
     "training_loss": Array("training_loss", float, "run episode"),
     "training_seconds": Array("training_seconds", float, "run episode"),
     "weights": Array("weights", float, "weight"),
 }
-"""The stored arrays by key."""
+"""The stored arrays by key. A new one needs a value for format 1, in `migrations`."""
 
-_FIGURES = ("mean_error", "sum_rate", "decision_us")
+FIGURES = ("mean_error", "sum_rate", "decision_us", tail.SHARE_ABOVE)
+"""Those that each run has."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,11 +49,16 @@ class Result:
     """The frames that were scored: fewer than the scenario's if a trial was cut short."""
 
     mean_error: Floats
+    share_above: Floats
+    """Of the packets, those with an error above 1e-5. NaN if the result lacks it."""
     sum_rate: Floats
     """In bits a symbol, over all sub-channels."""
     decision_us: Floats
+    """NaN for a policy."""
     curve: Floats
     """[run, window]: the mean error of the scored frames."""
+    error_counts: Ints
+    """The packets of all runs in each bin of `tail`. Empty if the result lacks it."""
     training_reward: Floats
     """[run, episode], a step. Without training there are no episodes."""
     training_error: Floats
@@ -66,6 +77,10 @@ class Result:
     def window_edges(self) -> Ints:
         return window_edges(self.scenario["frames"])[: self.curve.shape[1] + 1]
 
+    @property
+    def error_percentiles(self) -> dict[str, float | None]:
+        return tail.percentiles(self.error_counts)
+
     def _training(self) -> dict[str, list[float | None]]:
         arrays, names = by_key(LAYOUT, self), ("reward", "error", "loss", "seconds")
         means = {name: arrays[f"training_{name}"].mean(axis=0).tolist() for name in names}
@@ -74,14 +89,15 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Return what `noma urllc --json` prints."""
         summary: dict[str, Any] = {}
-        for name in (*_FIGURES, "curve"):
+        for name in (*FIGURES, "curve"):
             summary |= with_ci95(name, by_key(LAYOUT, self)[name])
+        summary["error_percentiles"] = self.error_percentiles
         if self.training_error.size:
             summary["training"] = self._training()
         return summary | {"frames": self.frames, "scenario": self.scenario}
 
     def _columns(self) -> dict[str, Mapping[str, Any]]:
-        runs = {name: by_key(LAYOUT, self)[name] for name in _FIGURES}
+        runs = {name: by_key(LAYOUT, self)[name] for name in FIGURES}
         columns: dict[str, Mapping[str, Any]] = {
             "runs.csv": {"run": range(len(self.curve)), **runs},
             "curve.csv": {"frame": self.window_edges[1:], **with_ci95("mean_error", self.curve)},
@@ -111,7 +127,8 @@ def claim(folder: Path) -> None:
 
 def merged(parts: Sequence[Result]) -> Result:
     """Return the result of all the parts' runs, in order."""
-    return replace(parts[0], **joined(LAYOUT, parts))
+    counts = np.sum([part.error_counts for part in parts], axis=0)
+    return replace(parts[0], error_counts=counts, **joined(LAYOUT, parts))
 
 
 def load_result(folder: str | Path) -> Result:

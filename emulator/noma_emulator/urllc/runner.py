@@ -10,17 +10,16 @@ from noma_emulator.urllc.result import Result, merged
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.scoring import Scoring
 from noma_emulator.urllc.trace import Trace
-from noma_host.urllc.cell import FRAMES_IN_A_PLACE
 
 
 def simulate(scenario: Scenario, runs: range, trace: IO[str] | None, tick: Tick) -> Result:
     """Return the result of some runs, made in this thread. `trace` takes the first of them."""
     parts = []
     for number in runs:
-        scoring = Scoring(scenario, number, FRAMES_IN_A_PLACE, tick)
-        tracer = Trace(trace, scenario.scheduler) if trace and number == runs[0] else None
+        scoring = Scoring(scenario, number, tick)
+        tracer = Trace(trace, str(scenario.scheduler)) if trace and number == runs[0] else None
         while scoring.frame < scenario.frames:
-            frames = scoring.draw()
+            frames = scoring.draw(scenario.frames)
             scoring.grant()
             scoring.decode()
             if tracer:

@@ -16,6 +16,7 @@ from noma_emulator.config.settings import (
     Table,
     Whole,
 )
+from noma_emulator.urllc.scheduler_file import SchedulerFile, find_scheduler
 from noma_emulator.urllc.trained import NAME, Trained, read_trained
 from noma_host.channel import from_db
 from noma_host.errors import TooLargeError
@@ -27,6 +28,7 @@ MAX_STEPS = 2_000_000_000
 Count = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
 Bits = Annotated[Whole, Field(ge=1, le=100_000)]
 Reward = Literal["minus-error", "paper"]
+Scheduler = str | InstanceOf[SchedulerFile]
 Metres = Annotated[Real, Field(ge=0.01, le=1e6)]
 
 
@@ -44,7 +46,7 @@ _UPDATE_KEYS = ("reward", "discount", "step_size", "trace_decay")
 class Scenario(Resolved):
     """All that a result depends on. Make one with `load_scenario`."""
 
-    scheduler: Annotated[str, _BY_PUBLISHED] = "greedy"
+    scheduler: Annotated[Scheduler, _BY_PUBLISHED, ReadBy(find_scheduler)] = "greedy"
     load: Annotated[Literal["light", "heavy"], ANY_CASE] = "light"
     users: Annotated[Whole, Field(ge=MIN_CLUSTER, le=MAX_USERS), _BY_LOAD] = 20
     subchannels: Annotated[Whole, Field(ge=1, le=1000)] = 5
@@ -124,6 +126,11 @@ class Scenario(Resolved):
         return Learning(*(getattr(self, each.name) for each in fields(Learning)))
 
     @property
+    def is_own(self) -> bool:
+        """Return whether the scheduler is a user's file."""
+        return isinstance(self.scheduler, SchedulerFile)
+
+    @property
     def trains(self) -> bool:
         return self.scheduler in LEARNERS and not self.trained
 
@@ -160,6 +167,7 @@ class Scenario(Resolved):
     def as_table(self) -> Table:
         unused = {*self.unused_keys(), "trained"}
         table = {key: value for key, value in self if key not in unused}
+        table["scheduler"] = str(self.scheduler)
         return table | ({"trained": NAME} if self.trained else {})
 
     def defaults(self) -> Table:
@@ -167,4 +175,6 @@ class Scenario(Resolved):
         return {key: value for key, value in self.as_table().items() if key in keys}
 
     def files(self) -> dict[str, str]:
+        if isinstance(self.scheduler, SchedulerFile):
+            return self.scheduler.sources()
         return {NAME: self.trained.text} if self.trained else {}

@@ -12,9 +12,10 @@ HEADER = "frame,user,subchannel,gain,share,bits,error"
 class Trace:
     """Only `oma-aware` has the further column `symbols`, as the others' follow from the rest."""
 
-    def __init__(self, file: IO[str], scheduler: str) -> None:
+    def __init__(self, file: IO[str], scheduler: str, is_new: bool = True) -> None:
         self._file, self._symbols = file, scheduler == "oma-aware"
-        file.write(HEADER + ",symbols" * self._symbols + "\n")
+        if is_new:
+            file.write(HEADER + ",symbols" * self._symbols + "\n")
 
     def record(self, block: Block) -> None:
         """Write the frames that have just been decoded."""

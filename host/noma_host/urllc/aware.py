@@ -37,7 +37,7 @@ class _Clusters(NamedTuple):
     """[subchannel]: how many have joined."""
 
 
-def _gain(fades: Floats, user: int, subchannel: int, row: int) -> float:
+def gain_on(fades: Floats, user: int, subchannel: int, row: int) -> float:
     """Return a gain. Under flat fading, one serves for all sub-channels."""
     gain: float = fades[user, np.uint64(min(subchannel, fades.shape[1] - 1)), np.uint64(row)]
     return gain
@@ -91,7 +91,7 @@ def _cluster_by_power(
         target, room = targets[np.uint64(sizes[row, user])], _room(spare, members)
         best, least = 0, math.inf
         for s in range(len(counts)):
-            power = max(target * heard[s], floors[s]) / _gain(fades, user, s, row)
+            power = max(target * heard[s], floors[s]) / gain_on(fades, user, s, row)
             power = power if counts[s] < room else math.inf
             best = s if power < least else best
             least = min(least, power)
@@ -106,7 +106,7 @@ def _grant_in_order(row: int, fades: Floats, clusters: _Clusters, grants: Grants
     r, s, k = np.uint64(row), 0, 0
     for position in range(users.shape[1]):
         users[r, position], grants.subchannels[r, position] = members[s, k], s
-        grants.gains[r, position] = _gain(fades, members[s, k], s, row)
+        grants.gains[r, position] = gain_on(fades, members[s, k], s, row)
         full = k + 1 == counts[s]
         s += full
         k = 0 if full else k + 1

@@ -17,7 +17,7 @@ from noma_host.arrays import Counts, Floats, Indices, Ints, Keys
 from noma_host.channel import path_gain, ring_distance
 from noma_host.jit.stages import Program, Stage
 from noma_host.urllc import decoding
-from noma_host.urllc.cell import AWARE, ORTHOGONAL, Cell
+from noma_host.urllc.cell import ORTHOGONAL, Cell, sees_gains
 
 _CACHED_GAINS = 1 << 16
 
@@ -57,7 +57,7 @@ class Block:
 
     def __init__(self, cell: Cell, scheduler: str, key: Keys, period: int, rows: int) -> None:
         self.cell, self.key, self.period = cell, key, period
-        users, aware = cell.users, scheduler in AWARE
+        users, aware = cell.users, sees_gains(scheduler)
         paths = cell.subchannels if cell.independent_fading else 1
         drawn = paths if aware else 1
         self.rows = rows = max(1, min(rows, period, _CACHED_GAINS // (users * drawn)))
@@ -124,6 +124,16 @@ class Block:
         self.span[0] = rows = min(self.rows, stop - frame, self.period - offset)
         self._draw.run(frame, frame + 1)
         return rows
+
+    def brought(self, row: int) -> tuple[Floats, Ints]:
+        """Return new arrays of a row's gains [user, sub-channel] and sizes, if those are seen."""
+        gains = np.empty((self.cell.users, self.cell.subchannels))
+        gains[:] = self.fades[:, :, row]
+        return gains, self.sizes[row].astype(np.int64)
+
+    def arrays(self) -> list[NDArray[Any]]:
+        """Return those of the stages that draw."""
+        return [*self._place.arrays(), *self._draw.arrays()]
 
     def scoring(self, span: Ints) -> list[Stage]:
         """Return the stages that turn the grants of span[0] rows into errors and scores."""

@@ -23,6 +23,11 @@ ORTHOGONAL = ("oma", "oma-weak", "oma-aware", "bound")
 SCHEDULERS = ("greedy", "random", "balanced", *LEARNERS, *ORTHOGONAL)
 
 
+def sees_gains(scheduler: str) -> bool:
+    """Return whether a scheduler is among `AWARE`, or a user's own."""
+    return scheduler in AWARE or scheduler not in SCHEDULERS
+
+
 def can_train_deep() -> bool:
     """Return whether the extra that the network needs is installed."""
     return all(map(find_spec, ("jax", "optax")))

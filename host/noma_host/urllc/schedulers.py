@@ -1,7 +1,9 @@
 """The stages by which each scheduler fills a row of grants."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
 
 from noma_host.arrays import Floats
 from noma_host.jit.stages import Stage
@@ -12,6 +14,14 @@ from noma_host.urllc.learning import tables
 from noma_host.urllc.learning.network import Network
 from noma_host.urllc.learning.training import Episodes
 from noma_host.urllc.learning.walk import Walk
+
+
+class Granting(Protocol):
+    """A `Program` that fills rows of grants, or its like."""
+
+    def run(self, start: int, stop: int) -> None: ...
+
+    def arrays(self) -> list[NDArray[Any]]: ...
 
 
 def fixed(name: str, block: Block, margin: float) -> list[Stage]:
@@ -41,17 +51,20 @@ def frozen(name: str, block: Block, learning: Learning, weights: Floats) -> list
     return [walk.restart(), evaluate, walk.choose(), walk.move(), *blind.noma(block, walk.counts)]
 
 
-def still_learning(
-    name: str, block: Block, learning: Learning, weights: Floats
-) -> Callable[[int, int], None]:
-    """Return the like of `Program.run` for a copy of a table, which learns from each frame."""
-    episodes = Episodes(name, block, replace(learning, steps=block.period))
-    episodes.learner.weights[:] = weights
+class StillLearning:
+    """A copy of a table, which learns from each frame."""
 
-    def run(start: int, stop: int) -> None:
+    def __init__(self, name: str, block: Block, learning: Learning, weights: Floats) -> None:
+        self._block = block
+        self._episodes = Episodes(name, block, replace(learning, steps=block.period))
+        self._episodes.learner.weights[:] = weights
+
+    def run(self, start: int, stop: int) -> None:
+        block, episodes = self._block, self._episodes
         if (frame := int(block.first[0]) + start) % block.period == 0:
             episodes.learner.pause(frame, episode_over=True)
             episodes.begin()
         episodes.step.run(start, stop)
 
-    return run
+    def arrays(self) -> list[NDArray[Any]]:
+        return self._episodes.step.arrays()

@@ -7,17 +7,18 @@ from typing import Any
 import click
 
 from noma_tools.boards.flags import board_flags
+from noma_tools.boards.resuming import resume_flags, trial_folder
 from noma_tools.options import OUTPUT, gather, options
 
 _SCHEDULERS = (
     "greedy, random, balanced, q, sarsa, sarsa-lambda, deep-sarsa-lambda, oma, oma-weak, "
-    "oma-aware, or bound for the lower bound. [greedy]"
+    "oma-aware, bound for the lower bound, or a file that defines schedule(gains, bits). [greedy]"
 )
 
 
 @click.command()
 @options("scenario")
-@click.option("--scheduler", metavar="NAME", help=_SCHEDULERS)
+@click.option("--scheduler", metavar="NAME|FILE.py", help=_SCHEDULERS)
 @click.option("--load", metavar="light|heavy", help="20 users, 5 a cluster; or 25 and 7. [light]")
 @click.option("--users", metavar="N", help="Users in the cell. [by load]")
 @click.option("--subchannels", metavar="S", help="Sub-channels, each with one cluster. [5]")
@@ -33,8 +34,9 @@ _SCHEDULERS = (
 @click.option("--frames", metavar="T", help="Frames to score, after any training. [500000]")
 @options("runs", "seed", "set")
 @board_flags
+@resume_flags
 @options(*OUTPUT)
-def command(**flags: Any) -> None:
+def command(resume: str | None, **flags: Any) -> None:
     """Schedule short packets over NOMA, and measure their decoding error.
 
     With --port or --virtual-boards, the first users are on boards, and the result is the same.
@@ -44,14 +46,17 @@ def command(**flags: Any) -> None:
     from noma_tools.shell import run_and_show
 
     request = gather(flags, TRIAL_KEYS)
-    scenario, own = request.scenario(URLLC.resolve), request.command
-    if own.boards:
+    own = request.command
+    scenario = request.scenario(URLLC.resolve) if resume is None else None
+    if own.boards or not scenario:
         from noma_emulator.trials.granted import conduct
-        from noma_emulator.trials.setup import setup_of
+        from noma_emulator.trials.resuming import resumed_scenario
         from noma_tools.boards.view import show_trial
 
-        trial = partial(conduct, scenario, setup_of(own.boards), own.out, own.trace)
-        show_trial(trial, print_summary, own.as_json)
+        with trial_folder(URLLC.command, resume, own.out) as keeper:
+            resolved = scenario or resumed_scenario(request, keeper, URLLC.resolve)
+            trial = partial(conduct, resolved, own.boards, keeper, own.trace)
+            show_trial(trial, print_summary, own.as_json)
     elif scenario.trains:
         advice = "Give that folder to --trained to score the scheduler again."
         run_and_show(URLLC, scenario, own, print_summary, "training", advice)
@@ -60,9 +65,10 @@ def command(**flags: Any) -> None:
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:
-    from noma_host.urllc.cell import AWARE
+    from noma_host.urllc.cell import sees_gains
+    from noma_tools.scheduled import scheduled_rows
     from noma_tools.summary import counted
-    from noma_tools.terminal import chart, console, figure, table
+    from noma_tools.terminal import chart, console, table
 
     out, scenario = console(), summary["scenario"]
     name = scenario["scheduler"]
@@ -71,9 +77,8 @@ def print_summary(summary: Mapping[str, Any]) -> None:
     size = f"{counted(summary['frames'], 'frame')}, {counted(scenario['runs'], 'run')}"
     out.print(f"{name}: {cell}, {kinds}\n{size}, seed {scenario['seed']}\n", style="bold")
     grid = table("", "", "")
-    grid.add_row("mean error", figure(summary, "mean_error", ".2e"), "of a packet's decoding")
-    grid.add_row("sum rate", figure(summary, "sum_rate", ".2f"), "bits a symbol, in the whole cell")
-    grid.add_row("decision", figure(summary, "decision_us", ".2f"), "µs a frame")
+    for row in scheduled_rows(summary):
+        grid.add_row(*row)
     out.print(grid)
     if training := summary.get("training"):
         title = f"Mean error in training, with the reward {scenario['reward']!r}"
@@ -84,5 +89,5 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         out.print("\n± is the 95% confidence interval of the mean of the runs.")
     if name == "bound":
         out.print("\nNo scheduler can beat this: each user has a sub-channel to itself.")
-    elif name in AWARE:
+    elif sees_gains(name):
         out.print(f"\n{name} sees each frame's gains and packet sizes. The learners do not.")

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from noma_host import draws
-from noma_host.arrays import Floats, Ints
+from noma_host.arrays import Flags, Floats, Ints
 from noma_host.urllc.cell import MIN_CLUSTER
 
 
@@ -44,6 +44,15 @@ def move(action: int, counts: Ints) -> None:
         giver, other = divmod(action - 1, len(counts) - 1)
         counts[giver] -= 1
         counts[other + (other >= giver)] += 1
+
+
+def mark_feasible(counts: Ints, cap: int, mask: Flags) -> None:
+    mask[0] = True
+    for giver in range(len(counts)):
+        for taker in range(len(counts)):
+            if taker != giver:
+                can_give = counts[giver] > MIN_CLUSTER
+                mask[_action(giver, taker, len(counts))] = can_give and counts[taker] < cap
 
 
 def random_action(chance: float, counts: Ints, cap: int) -> int:
