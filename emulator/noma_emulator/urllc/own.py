@@ -103,7 +103,7 @@ class OwnScheduler:
                     problem = f"{type(error).__name__}: {error}"
                     raise self._refusal(row, problem, self._file.line_of(error)) from error
                 if flaw := self._take(answer):
-                    raise self._refusal(row, flaw)
+                    raise self._refusal(row, f"{flaw}.")
                 self._grant.run(row, row + 1)
 
     def arrays(self) -> list[NDArray[Any]]:

@@ -22,12 +22,13 @@ BINS = int(np.float64(1).view(np.int64) >> _SHIFT) - _FIRST + 1
 
 
 def bin_of(error: float) -> Any:
-    return np.uint64(min(max((np.float64(error).view(np.int64) >> _SHIFT) - _FIRST, 0), BINS - 1))
+    number: Any = (np.float64(error).view(np.int64) >> _SHIFT) - _FIRST
+    return np.uint64(min(max(number, 0), BINS - 1))
 
 
 def _tops(bins: Ints) -> Floats:
     tops: Floats = ((bins.astype(np.int64) + _FIRST + 1) << _SHIFT).view(np.float64)
-    return tops.clip(max=1) * (bins > 0)
+    return np.where(bins > 0, tops.clip(max=1), 0.0)
 
 
 def exceeding(counts: Ints) -> tuple[Floats, Floats]:

@@ -74,7 +74,8 @@ def test_a_scheduler_that_does_not_repeat_itself_is_not_resumed(new_board):
 
 
 def test_a_scheduler_that_fails_leaves_the_frames_before_it_saved(new_board):
-    Path("mine.py").write_text(REMEMBERING.replace("0.25 /", "0.25 * (1 + 9 * (total > 9000)) /"))
+    counting = REMEMBERING.replace("bits.sum()", "1")
+    Path("mine.py").write_text(counting.replace("0.25 /", "(0.25 + 9 * (total > 7)) /"))
     with pytest.raises(TrialError, match=r"mine\.py: in frame 7 of run 0") as error:
         granted_trial(port=new_board().plug().port, scheduler="mine.py", frames=60)
     assert urllc.load_result(error.value.trial.folder).frames == 7
