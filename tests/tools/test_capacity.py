@@ -116,6 +116,19 @@ def test_a_sites_rows_are_taken_evenly_and_the_weakest_always(tmp_path):
     assert sorted(gains(8)) == [0, 0, 10, 10, 20, 20, 30, 30]
 
 
+@pytest.mark.parametrize(("spread", "busy"), [(20, range(20, 35)), (500, range(490, 501))])
+def test_a_log_grows_by_copies_that_keep_its_bursts_and_add_none(spread, busy, tmp_path):
+    phases = 100 + np.random.default_rng(1).integers(spread, size=80)
+    rows = [f"{n},{(phase + 500 * k) % 2000}" for n, phase in enumerate(phases) for k in range(4)]
+    (log := tmp_path / "log.csv").write_text("\n".join(["device,frame", *rows]))
+    scenario = load_scenario(agent="aloha", traffic="replay", arrivals=log)
+    fleet = fleet_of(scenario, None)
+    assert run(fleet.at(80, 1, 0)).summary() == run(scenario).summary()
+    grown = fleet.at(4000, 1, 0).groups[0].arrivals
+    assert set(np.diff(grown.starts)) == {4}
+    assert len(set(grown.frames % 500)) in busy
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -190,6 +190,7 @@ def test_a_key_is_set_only_where_it_has_an_effect():
         ({"minimize": "jain"}, "name one figure"),
         ({"maximize": "thruput"}, "throughput"),
         ({"maximize": "losses"}, "losses.collision"),
+        ({"require": "on_time>=0.9"}, "needs a deadline"),
         ({"require": "jain"}, "FIGURE>=NUMBER"),
     ],
 )

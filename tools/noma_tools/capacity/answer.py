@@ -87,6 +87,14 @@ def _remarks(search: Search, size: int, record: Record) -> Iterator[str]:
                 f"Devices stand at the {len(survey):,} places of {survey.sheet.name}, taken evenly "
                 "from the weakest to the strongest, and more than once where needed."
             )
+        if log := fleet.scenario.groups[index].arrivals:
+            shift, reach = "any time, as the log has no bursts", fleet.reaches[index]
+            if reach is not None:
+                shift = f"up to {counted(reach, 'frame')}, which keeps the log's bursts"
+            yield (
+                f"Each further device repeats the packets of one in {log.sheet.name}, shifted by "
+                f"{shift}. All runs of a seed share those times, so the interval leaves them out."
+            )
 
 
 def _at_that_load(record: Record) -> dict[str, Any]:

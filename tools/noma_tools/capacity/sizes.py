@@ -4,23 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noma_emulator.aloha.scenario import MAX_DEVICES, Group, Scenario
+from noma_emulator.aloha.scenario import MAX_DEVICES, Scenario
 from noma_emulator.config.settings import normal_key
-from noma_emulator.config.survey import Survey
 from noma_host.errors import InputError, unknown
-
-
-def _spread(survey: Survey, devices: int) -> Survey:
-    """Return rows taken at even steps from the weakest to the strongest, the weakest always."""
-    strength = survey.gains_db.mean(axis=1) if survey.gains_db.size else -survey.places.distances
-    steps = np.arange(devices) * len(survey) // devices
-    rows = np.sort(np.argsort(strength, kind="stable")[steps])
-    return survey.at(rows)
-
-
-def _resized(group: Group, devices: int) -> Group:
-    positions = group.positions and _spread(group.positions, devices)
-    return group.model_copy(update={"devices": devices, "positions": positions})
+from noma_tools.capacity.copies import reach_of, resized
 
 
 @dataclass(frozen=True)
@@ -29,6 +16,8 @@ class Fleet:
 
     scenario: Scenario
     growing: tuple[int, ...]
+    reaches: dict[int, int | None]
+    """For each growing group with a log: the most that a copy of a device is shifted."""
 
     @property
     def least(self) -> int:
@@ -40,13 +29,13 @@ class Fleet:
         return MAX_DEVICES - (self.scenario.places - now)
 
     def at(self, size: int, runs: int, seed: int) -> Scenario:
-        groups = list(self.scenario.groups)
+        groups, draw = list(self.scenario.groups), np.random.default_rng(seed)
         weight, left = sum(groups[index].devices for index in self.growing), len(self.growing)
         for index in sorted(self.growing, key=lambda index: groups[index].devices):
             left -= 1
             devices = min(max(1, round(size * groups[index].devices / weight)), size - left)
             size, weight = size - devices, weight - groups[index].devices
-            groups[index] = _resized(groups[index], devices)
+            groups[index] = resized(groups[index], devices, self.reaches.get(index), draw)
         return self.scenario.model_copy(
             update={"groups": tuple(groups), "runs": runs, "seed": seed}
         )
@@ -59,17 +48,12 @@ def fleet_of(scenario: Scenario, grow: str | None) -> Fleet:
         raise unknown("group", grow, names)
     growing = (names.index(normal_key(grow)),) if grow else tuple(range(len(names)))
     for group in (scenario.groups[index] for index in growing):
-        if group.arrivals:
-            raise InputError(
-                f"the devices of {group.arrivals.sheet.name} cannot grow, as it gives each one's "
-                "packets. Give another traffic, or let another group grow, with --grow NAME."
-            )
         if group.traffic == "saturated":
             other = f" Or let another group than {group.name} grow, with --grow NAME."
             raise InputError(
                 "saturated devices always have more to send, so no share of their packets gets "
                 "through. Give the traffic, as in --set traffic=periodic --set period=200."
-                + other
-                * (len(names) > 1)
+                f"{other if len(names) > 1 else ''}"
             )
-    return Fleet(scenario, growing)
+    logs = {index: scenario.groups[index].arrivals for index in growing}
+    return Fleet(scenario, growing, {index: reach_of(log) for index, log in logs.items() if log})

@@ -19,8 +19,8 @@ _FORMS = "write START:STOP:STEP, lin:START:STOP:COUNT or log:START:STOP:COUNT"
 
 def from_percent(value: Any) -> Any:
     """Return 0.99 for "99%", and any other value as it is."""
-    is_percent = isinstance(value, str) and value.strip().endswith("%")
-    return float(value.strip()[:-1].strip() + "e-2") if is_percent else value
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", value) if isinstance(value, str) else None
+    return float(f"{match[1]}e-2") if match else value
 
 
 def _range(match: re.Match[str], whole: bool) -> list[Any]:

@@ -39,8 +39,7 @@ def _notes(
             yield f"{each} FAILS on the fresh seed{where and ' at '}{where}: it is {got}."
     value, earlier = goal.value(tuned), goal.value(before)
     if value is None:
-        why = " It needs a deadline." if goal.figure.endswith("on_time") else ""
-        yield f"{goal.figure} is null even for the best values.{why}"
+        yield f"{goal.figure} is null even for the best values."
     elif earlier is not None and goal.sign * (value - earlier) <= 0 and not goal.failing(before):
         yield "On the fresh seed, these values do no better than those you started with."
     for r in search.space.ranges:

@@ -35,6 +35,7 @@ from noma_tools.sweeps.points import Points
 from noma_tools.tuning.answer import answer, best_file
 from noma_tools.tuning.goal import Goal, constraint_of
 from noma_tools.tuning.judge import CAPACITY, Judge
+from noma_tools.tuning.keys import find
 from noma_tools.tuning.sampler import optuna_or_refusal
 from noma_tools.tuning.search import Search
 from noma_tools.tuning.space import Case, space_of
@@ -101,6 +102,9 @@ def find_best(request: Request, question: Question, progress: Progress | None) -
     own, goal = request.command, question.goal()
     grid = make_grid(request.file, request.flags, request.inputs, must_vary=False)
     space = space_of(grid, question.search)
+    for case in space.cases if any(name.endswith("on_time") for name in goal.names) else ():
+        if not find("deadline", case.scenario) and not any("deadline" in k for k in case.keys):
+            raise InputError("on_time needs a deadline. Set one, or use delivery_ratio.")
     if not (folder := own.out):
         raise InputError("a search saves each point as it ends. Say where, with --out DIR.")
     optuna_or_refusal()
