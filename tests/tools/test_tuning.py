@@ -14,6 +14,7 @@ from noma_tools.tuning import running, tune
 from noma_tools.tuning.goal import Goal, constraint_of
 from noma_tools.tuning.sampler import Sampler
 from noma_tools.tuning.space import space_of
+from tests.conftest import ROOT
 
 # Plain slotted ALOHA in 4 slots: N devices carry N q (1 - q)^(N - 1) a slot, with q = p / 4.
 PLAIN = {"agent": "aloha", "levels": 1, "fading": "none", "edge_snr_db": 20, "frames": 300}
@@ -169,6 +170,11 @@ def test_a_setting_is_rounded_to_its_agents_step(tmp_path):
     assert {found.values_at([x])["p"] for x in np.linspace(0, 1, 30)} == {0, 0.5, 1}
 
 
+def test_a_drafts_plain_float_is_searched_too():
+    found = space({"memory": "0.5:0.9"}, agent=str(ROOT / "examples" / "thompson_draft.py"))
+    assert (found.start(), found.values_at([0.25])) == ({"memory": 0.9}, {"memory": 0.6})
+
+
 def test_a_key_is_set_only_where_it_has_an_effect():
     found = space({"p": "0:1", "mu": "0:1"}, vary={"agent": "aloha,ucb"})
     assert [case.keys for case in found.cases] == [{"p"}, {"mu"}]
@@ -181,7 +187,7 @@ def test_a_key_is_set_only_where_it_has_an_effect():
         ({"search": {"p": "0.5"}}, "write LOW:HIGH"),
         ({"search": {"p": "1:0"}}, "must be below"),
         ({"search": {"p": "log:0:1"}}, "above 0"),
-        ({"search": {"p": "0:2"}}, "from 0 to 1"),
+        ({"search": {"p": "0:2"}}, "only from 0.0 to 1.0"),
         ({"search": {"period": "1:9"}}, "needs traffic = periodic"),
         ({"search": {"powers": "0:1"}}, "powers_0"),
         ({"search": {"powers_1": "0:1"}}, "levels are 0 to 0"),

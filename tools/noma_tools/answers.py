@@ -1,11 +1,19 @@
 """The answers of `noma capacity` and `noma tune` in words, for the terminal and the page alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from noma_emulator.config.durations import time_text
+from noma_tools.terminal import console, print_json
 
 Answer = Mapping[str, Any]
+
+
+def print_answer(answer: Answer, as_json: bool, in_words: Callable[[Answer], None]) -> None:
+    """Print an answer and its notes. Beside JSON, those go to standard error too."""
+    (print_json if as_json else in_words)(answer)
+    for note in answer["notes"]:
+        console(stderr=as_json).print(f"\n{note}", style="yellow")
 
 
 def capacity_headline(answer: Answer) -> str:

@@ -25,20 +25,16 @@ def command(share: str | None, grow: str | None, max_devices: str | None, **flag
     search did not use. Unless you give --runs, it chooses them. --out also draws a report.
     """
     from noma_emulator.config.flags import value_of
+    from noma_tools.answers import print_answer
     from noma_tools.capacity.running import KEYS, find_capacity, question_of
-    from noma_tools.terminal import print_json, progress_bar
+    from noma_tools.terminal import progress_bar
 
     request = gather(flags, KEYS)
     numbers = {"share": value_of("share", share), "max_devices": value_of("", max_devices)}
     question = question_of(request, numbers | {"grow": grow})
     with progress_bar("searching") as progress:
         answer = find_capacity(request, question, progress)
-    if request.command.as_json:
-        print_json(answer)
-        for note in answer["notes"]:
-            click.echo(f"noma: {note}", err=True)
-    else:
-        _print(answer)
+    print_answer(answer, request.command.as_json, _print)
     if out := request.command.out:
         click.echo(f"Saved, and drawn in {out / 'report.html'}", err=True)
 
@@ -67,5 +63,3 @@ def _print(answer: Mapping[str, Any]) -> None:
         curve.add_row(*numbers, _bar(1 - served, 1 - answer["share"]), mark)
     out.print(capacity_headline(answer) + "\n", style="bold")
     out.print(rows, "", curve)
-    for note in answer["notes"]:
-        out.print(f"\n{note}", style="yellow")

@@ -39,7 +39,8 @@ def command(
     resumes a search that was stopped.
     """
     from noma_emulator.config.flags import parse_assignments
-    from noma_tools.terminal import print_json, progress_bar
+    from noma_tools.answers import print_answer
+    from noma_tools.terminal import progress_bar
     from noma_tools.tuning.running import KEYS, Question, find_best, joined, question_of
 
     if len(ranges := parse_assignments(search, "--search")) < len(search):
@@ -50,12 +51,7 @@ def command(
     question = question_of(request, asked)
     with progress_bar("searching") as progress:
         answer = find_best(request, question, progress)
-    if request.command.as_json:
-        print_json(answer)
-        for note in answer["notes"]:
-            click.echo(f"noma: {note}", err=True)
-    else:
-        _print(answer)
+    print_answer(answer, request.command.as_json, _print)
     click.echo(f"Saved in {request.command.out}: see best.toml and report.html.", err=True)
 
 
@@ -72,5 +68,3 @@ def _print(answer: Mapping[str, Any]) -> None:
         out.print("", grid)
     if answer["agents"]:
         out.print("\nOn a board:", *answer["agents"], sep="\n  ", soft_wrap=True)
-    for note in answer["notes"]:
-        out.print(f"\n{note}", style="yellow")

@@ -60,10 +60,10 @@ def searching_in(
     index |= {"scenario": scenario, "files": list(files), "result": None}
     with working_in(folder, "search"):
         earlier = _earlier(folder, name)
+        if earlier:
+            _refuse_another(folder, earlier, json.loads(json.dumps(question)))
         if is_new := not earlier.get("question"):
             write_index(folder, name, index, inputs)
-        else:
-            _refuse_another(folder, earlier, json.loads(json.dumps(index, default=str)))
         result: dict[str, Any] = {}
         try:
             yield result
@@ -84,14 +84,15 @@ def _earlier(folder: Path, name: str) -> dict[str, Any]:
     return {}
 
 
-def _refuse_another(folder: Path, earlier: Mapping[str, Any], index: Mapping[str, Any]) -> None:
+def _refuse_another(folder: Path, earlier: Mapping[str, Any], question: Mapping[str, Any]) -> None:
     with store.reading(f"the search in {folder}"):
         if any(earlier[key] != now for key, now in store.stamp().items()):
             raise InputError(
                 f"{folder} holds a search of noma-aloha {earlier['version']}, which may draw and "
                 "count differently. `noma report` still draws it. Choose another folder."
             )
-        if keys := [k for k, now in index["question"].items() if earlier["question"][k] != now]:
+        asked = earlier["question"] or question
+        if keys := [key for key, now in question.items() if asked[key] != now]:
             raise InputError(
                 f"{folder} holds a search that differs in its {' and '.join(keys)}. Choose another "
                 "folder."

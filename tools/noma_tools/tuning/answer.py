@@ -21,7 +21,9 @@ def _calls(scenarios: Sequence[Resolved], best: Values) -> Iterator[str]:
     """Yield how to make each agent on a board, with the settings that are searched or changed."""
     searched = {key.rpartition(".")[2] for key in best}
     for cell in (each for each in scenarios if isinstance(each, Scenario)):
-        for group in (group for group in cell.groups if group.agent.row_type == "i"):
+        for group in cell.groups:
+            if group.agent.row_type != "i" or group.agent.has_plain_settings:
+                continue  # A draft is not fit for a board.
             defaults, name = group.agent.resolve({}), group.agent.name.removesuffix(".py")
             own = {k: v for k, v in group.settings.items() if k in searched or v != defaults[k]}
             words = {"slots": cell.slots, "levels": cell.levels} | own

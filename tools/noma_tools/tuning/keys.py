@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.file import Declared
 from noma_emulator.aloha.scenario import Scenario
 from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import normal_key
@@ -17,8 +17,8 @@ _NUMBERED = re.compile(r"(event|jammer)([1-9]\d*)?")
 @dataclass(frozen=True)
 class Found:
     value: Any
-    agent: AgentFile | None = None
-    """The agent whose setting it is."""
+    declared: Declared | None = None
+    """If it is an agent's setting."""
 
 
 def item_of(key: str) -> tuple[str, int] | None:
@@ -37,7 +37,7 @@ def find(key: str, scenario: Resolved) -> Found | None:
     for number, group in enumerate(scenario.groups if isinstance(scenario, Scenario) else (), 1):
         if owner in ("", "group", f"group{number}", normal_key(group.name)):
             if name in group.settings:
-                return Found(group.settings[name], group.agent)
+                return Found(group.settings[name], group.agent.declared[name])
             if name in (own := group.as_table()):
                 return Found(own[name])
     if match := _NUMBERED.fullmatch(owner):

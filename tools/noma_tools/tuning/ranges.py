@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from noma_emulator.agents.file import AgentFile
+from noma_emulator.agents.file import Declared
 from noma_emulator.aloha.scenario import Cell, Event, Group, Jammer
 from noma_emulator.config.command import is_number
 from noma_emulator.config.durations import in_frames
@@ -24,8 +24,8 @@ class Range:
     high: float
     is_log: bool
     is_whole: bool
-    agent: AgentFile | None
-    """The agent whose setting it is."""
+    declared: Declared | None
+    """If it is an agent's setting."""
 
     def _ends(self) -> tuple[float, float]:
         """Whole numbers at the ends get as wide a part as the others."""
@@ -46,11 +46,9 @@ class Range:
     def nearest(self, value: float) -> float:
         """Return the nearest value within the range, as the cell or the agent reads it."""
         value = min(max(value, self.low), self.high)
-        if not self.agent:
-            return round(value) if self.is_whole else float(value)
-        name = self.key.rpartition(".")[2]
-        scale = self.agent.declared[name][1]
-        return self.agent.resolve({name: round(value * scale) / scale})[name]
+        if self.declared and self.declared.scale:
+            return self.declared.value(round(value * self.declared.scale))
+        return round(value) if self.is_whole else float(value)
 
 
 def _in_frames(key: str, end: Any, scenarios: Sequence[Resolved]) -> Any:
@@ -87,15 +85,15 @@ def ends_of(key: str, given: Any, scenarios: Sequence[Resolved]) -> tuple[float,
 
 
 def range_of(
-    key: str, ends: tuple[float, float, bool], is_whole: bool, agent: AgentFile | None
+    key: str, ends: tuple[float, float, bool], is_whole: bool, declared: Declared | None
 ) -> Range:
     low, high, is_log = ends
-    if agent:
-        _, scale, _, least, most = agent.declared[key.rpartition(".")[2]]
-        if round(low * scale) < least or round(high * scale) > most:
-            limits = f"{least / scale:.4g} to {most / scale:.4g}"
-            raise InputError(f"search {key}: for {agent.name}, it must be from {limits}")
-        is_whole = scale == 1
+    if declared:
+        scale, is_whole = declared.scale or 1, declared.scale == 1
+        words = [round(end * scale) if declared.scale else end for end in (low, high)]
+        if words[0] < declared.low or words[1] > declared.high:
+            limits = f"{declared.value(declared.low)} to {declared.value(declared.high)}"
+            raise InputError(f"search {key}: the agent takes it only from {limits}")
     if is_whole and (low := math.ceil(low)) >= (high := math.floor(high)):
         raise InputError(f"search {key}: the range must hold at least two whole numbers")
-    return Range(key, low, high, is_log, is_whole, agent)
+    return Range(key, low, high, is_log, is_whole, declared)

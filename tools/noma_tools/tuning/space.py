@@ -106,6 +106,6 @@ def space_of(grid: Grid, search: Mapping[str, Any]) -> Space:
         ends = ends_of(key, given, [case.scenario for case in cases])
         is_whole = grid.system.number_keys.get(key.rpartition(".")[2]) is int
         found = _found_in(cases, key, max(round(ends[0]), 1) if is_whole else ends[0])
-        ranges.append(range_of(key, ends, is_whole, found.agent))
+        ranges.append(range_of(key, ends, is_whole, found.declared))
         present[key] = found.value
     return Space(cases, ranges, present)
