@@ -68,9 +68,10 @@ def test_a_cell_that_fails_at_a_light_load_is_searched_downwards():
 
 
 def test_a_cell_where_one_device_fails_carries_none():
-    answer = capacity(**ONE_TRY | {"edge_snr_db": -60}, runs=2)
+    answer = capacity(**QUEUED, edge_snr_db=-90, runs=2)
     assert (answer["devices"], answer["devices_interval"]) == (0, [0, 0])
-    assert "Even with one device" in answer["notes"][0]
+    [note] = answer["notes"]
+    assert "Even with one device" in note
 
 
 def test_the_limit_is_said_to_be_no_capacity():

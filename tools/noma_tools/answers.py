@@ -18,7 +18,7 @@ def print_answer(answer: Answer, as_json: bool, in_words: Callable[[Answer], Non
 
 def capacity_headline(answer: Answer) -> str:
     count, growing = answer["devices"], answer["growing"]
-    devices = f"{count:,} device" + "s" * (count != 1) if count else "No device"
+    devices = f"{count:,} device" + "s" * (count != 1)
     devices = f"At least {devices}" if answer["at_limit"] else devices
     group = f" in the group {growing[0]}" * (len(growing) < len(answer["groups"]))
     return f"{devices}{group}, with {100 * answer['share']:.10g}% of packets {answer['criterion']}"

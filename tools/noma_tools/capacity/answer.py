@@ -33,7 +33,7 @@ def _frames_needed(search: Search, record: Record) -> int | None:
     """
     cell, allowed = search.fleet.scenario, 1 - search.share
     counted_frames = cell.frames - cell.warmup
-    delay = record["mean_delay_frames"] or counted_frames
+    delay = record["mean_delay_frames"] or 0
     if min(record["queued_share"] or 0, delay / counted_frames) <= _CUT_OFF * allowed:
         return None
     return cell.warmup + int(float(f"{2 * delay / (_CUT_OFF * allowed):.2g}"))
@@ -123,6 +123,7 @@ def answer(search: Search) -> Asking[dict[str, Any]]:
     shown = max(size, fleet.least)
     record = search.confirmed[shown]
     needed = _frames_needed(search, record)
+    doubts = _doubts(search, record, needed) if needed or interval[1] != 0 else ()
     groups = fleet.at(shown, 1, 0).groups
     curve = [_point(n, each, cell.seed) for n, each in search.searched.items()]
     curve += [_point(n, each, search.confirming_seed) for n, each in search.confirmed.items()]
@@ -136,7 +137,7 @@ def answer(search: Search) -> Asking[dict[str, Any]]:
         "searched_devices": found,
         "at_limit": size == search.most,
         "too_short": needed is not None,
-        "notes": [*_remarks(search, size, record), *_doubts(search, record, needed)],
+        "notes": [*_remarks(search, size, record), *doubts],
         "curve": sorted(curve, key=lambda point: point["devices"]),
         "scenario": cell.as_table(),
     }

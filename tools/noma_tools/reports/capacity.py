@@ -71,6 +71,7 @@ def capacity_page(answer: Answer) -> tuple[str, str, list[Section]]:
             [Line("search", x[: len(carried)], [point[energy] for point in carried])],
         ),
     ]
+    figures = figures if any(point[energy] for point in points) else figures[:1]
     table = Table(("figure", "value", "meaning"), list(capacity_rows(answer)))
     title = f"Capacity with {answer['scenario'].get('agent', 'a mixed fleet')}"
     sections = [
