@@ -110,6 +110,9 @@ def best_assignment(
 def _is_plain(settings: dict[str, Any]) -> bool:
     changes = ("event", "jammer", "replace_rate", "leave_rate", "cancellation_residue")
     kinds = settings.get("fading", "rayleigh"), settings.get("traffic", "saturated")
+    radio = settings.get("receiver"), settings.get("power_control")
+    if "strongest-first" in radio or "inversion" in radio:
+        return False
     return kinds == ("rayleigh", "saturated") and not any(map(settings.get, changes))
 
 

@@ -1,6 +1,4 @@
-import csv
 import signal
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -12,37 +10,9 @@ from noma_host.errors import InputError
 from noma_tools.papers import reproduce
 from noma_tools.reports import report
 from noma_tools.sweeps import sweep
+from tests.support.pages import Page, opened, read_csv
 
 HOSTILE = "=</pre></text><script>alert(1)</script>$\\frac{$"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [v for k, v in attributes if k.endswith(("href", "src")) and v[0] != "#"]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def opened(path):
-    """The page, once it is known to need nothing from outside its folder."""
-    page = Page(path)
-    files = [link for link in page.links if not link.startswith("data:")]
-    assert len(files) == 3 * page.tags.count("svg") > 0
-    assert all((path.parent / link).stat().st_size for link in files)
-    assert "script" not in page.tags
-    return page
-
-
-def read_csv(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def test_a_runs_report_draws_its_numbers(noma, tmp_path):
@@ -78,9 +48,10 @@ def test_labels_stay_text_in_a_sweeps_page(tmp_path):
 
 def test_a_run_in_which_nothing_is_sent_has_a_report(tmp_path):
     run(agent="aloha", p=0, frames=1, devices=1).save(tmp_path)
-    text = opened(report(tmp_path)).text
-    assert "nothing was delivered" in text
-    assert "even share" not in text
+    page = Page(report(tmp_path))
+    assert "nothing was delivered" in page.text
+    assert "even share" not in page.text
+    assert "svg" not in page.tags
 
 
 @pytest.mark.parametrize(
@@ -123,7 +94,7 @@ def test_a_folder_without_a_result_is_refused(tmp_path):
 
 
 def test_a_report_keeps_anothers_files_and_edits_to_its_own(tmp_path, caplog):
-    run(agent="aloha", p=0, frames=10).save(tmp_path)
+    run(agent="aloha", devices=1, frames=10).save(tmp_path)
     (tmp_path / "report.html").write_text("another's")
     opened(report(tmp_path))
     assert (tmp_path / "kept" / "report.html").read_text() == "another's"

@@ -7,6 +7,7 @@ from scipy import stats
 
 from noma_emulator import run
 from noma_tools.sweeps import sweep
+from noma_tools.sweeps.summary import print_sweep
 
 QUEUED = {"agent": "aloha", "traffic": "bernoulli", "arrival_rate": 0.02, "frames": 300, "runs": 4}
 
@@ -40,3 +41,14 @@ def test_an_interval_stops_at_what_is_possible(tmp_path):
     assert row["throughput"] - row["throughput_ci95"] < row["throughput_low"] == 0
     [row] = sweep(tmp_path / "two", agent="aloha", vary={"devices": [2]}, frames=200, runs=2).rows()
     assert row["jain"] + row["jain_ci95"] > row["jain_high"] == 1
+
+
+def test_a_queued_sweeps_table_leads_with_its_packets_and_marks_camps(tmp_path, capsys):
+    result = sweep(tmp_path, vary={"p": [0, 0.3]}, **QUEUED)
+    camps = {"camps": "delivery_ratio", "low_camp_runs": 1, "low_camp_mean": 0.1}
+    result.finished()[1][1]["figures"] |= camps | {"high_camp_runs": 3, "high_camp_mean": 0.9}
+    print_sweep(result)
+    text = capsys.readouterr().out
+    for part in ("not delivered", "not reached", ") *", "At p = 0.3: 1 run at 10.0% and 3 runs"):
+        assert part in text
+    assert "users" not in text

@@ -18,11 +18,16 @@ def run_and_show(
     print_summary: Callable[[Mapping[str, Any]], None],
     doing: str = "running",
     advice: str = "`noma report` draws it.",
+    brief: Callable[[R], dict[str, Any]] | None = None,
 ) -> None:
-    """The figures are shown even if they cannot be saved. `advice` follows a save."""
+    """The figures are shown even if they cannot be saved. `advice` follows a save.
+
+    `brief` makes a cheaper summary, which is enough to print.
+    """
     with progress_bar(doing) as progress:
         result = system.compute(scenario, command, progress)
-    summary = result.summary()
+    is_kept = command.out or command.as_json
+    summary = brief(result) if brief and not is_kept else result.summary()
     try:
         if command.out:
             result.save(command.out, summary=summary)

@@ -1,6 +1,7 @@
 """Progress on standard error, and the pieces of a readable summary."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
+
+Form = str | Callable[[float], str]
+"""A format, or a function that writes a number."""
 
 _QUIET_S = 0.3
 _LOG_EVERY_S = 10.0
@@ -64,12 +68,55 @@ def table(*titles: str, numbers: Sequence[str] = ()) -> "Table":
     return grid
 
 
-def figure(summary: Mapping[str, Any], key: str, form: str = ".3f") -> str:
-    """Return a figure of a summary, with its interval if it has one."""
-    value, interval = summary[key], summary.get(f"{key}_ci95")
+def _decimals(gap: float, least: int) -> int:
+    """Return the decimals that show two figures of a gap, such as a share's from 0 or from 1."""
+    return max(least, 1 - math.floor(math.log10(gap) + 1e-9)) if gap > 0 else least
+
+
+def percent(share: float) -> str:
+    """Return a share in percent. Only 0 and 1 themselves read as 0% and 100%."""
+    gap = 100 * min(abs(share), abs(1 - abs(share)))
+    return f"{100 * share:.{_decimals(gap, 1) if gap else 0}f}%"
+
+
+def number(value: float, form: Form) -> str:
+    """Return a value in a format, with more decimals if it would read as a 0 that it is not."""
+    if not isinstance(form, str):
+        return form(value)
+    text = f"{value:{form}}"
+    return text if text.strip("+-0.") or not value else f"{value:.{_decimals(abs(value), 0)}f}"
+
+
+def index_text(index: float) -> str:
+    """Return an index of at most 1, which reads as 1 only if it is."""
+    rest = round(1 - index, 12)
+    return number(index, f".{_decimals(rest, 2) - 1 if 0 < rest < 0.01 else 2}f")
+
+
+def figure(summary: Mapping[str, Any], key: str, form: Form = ".3f") -> str:
+    """Return a figure of a summary or of a sweep's row, with its interval if it has one.
+
+    That is a ± where it is even, and otherwise its two ends.
+    """
+    value, half = summary.get(key), summary.get(f"{key}_ci95")
     if value is None:
         return "-"
-    return f"{value:{form}}" + ("" if interval is None else f" ±{interval:{form}}")
+    low, high = summary.get(f"{key}_interval") or map(summary.get, (f"{key}_low", f"{key}_high"))
+    if low is None or high is None:
+        if half is None:
+            return number(value, form)
+        low, high = max(value - half, 0), value + half
+    middle, first, last = (number(each, form) for each in (value, low, high))
+    if low == high:
+        return middle
+    if high == math.inf:
+        return f"{middle} (≥ {first})"
+    if math.isclose(value - low, high - value, rel_tol=1e-6):
+        return f"{middle} ±{number(high - value, form)}"
+    unit = middle.lstrip("+-0123456789.,")
+    if first.endswith(unit) and last.endswith(unit):
+        first, last = first.removesuffix(unit), last.removesuffix(unit)
+    return f"{middle} ({first} to {last})"
 
 
 def bars(values: Sequence[float], top: float, width: int, height: int = 1) -> list[str]:

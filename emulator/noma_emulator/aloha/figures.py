@@ -163,12 +163,13 @@ class Scope:
         """Return the share of the offered packets that is not delivered within some delays.
 
         That is the delays as `x`, the shares as `mean`, and any bounds as `low` and `high`. The
-        last delay is the run's length, so its share is all that was never delivered.
+        last share is all that was never delivered.
         """
         within, low, high = self.delay_curve()
         bins = np.geomspace(1, max(len(within) - 1, 1), _TAIL_POINTS).round().astype(int)
         bins = np.union1d(bins, np.linspace(1, bins[-1], _TAIL_POINTS).astype(int))
-        delays = [*measures.delay_of(bins).tolist(), self._counted.counted_frames]
+        delays = measures.delay_of(bins).tolist()
+        delays.append(min(2 * delays[-1], self._counted.counted_frames))
         bins = np.append(bins, bins[-1])
         if len(within) < 2:  # Nothing was delivered.
             return {"x": delays, "mean": [1.0] * len(delays)}

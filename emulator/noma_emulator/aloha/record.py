@@ -1,5 +1,7 @@
 """What a sweep keeps of a grant-free result."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +9,10 @@ from noma_emulator.aloha.figures import Figures, Scope
 from noma_emulator.aloha.result import Result
 from noma_emulator.results.record import Record, mean_curve, with_bounds
 
-SHARES = ("on_time", "delivery_ratio")
-"""The figures that judge queued traffic, the stricter first."""
+SHARES = {"on_time": "lost_or_late", "delivery_ratio": "undelivered"}
+"""The shares that judge queued traffic, the stricter first, each with the name of its rest."""
 
+_DELAY = re.compile(r"delay_p\d+(_s)?")
 _OF_RUNS = ("throughput", "users_per_slot", "jain", "starved", "non_colliding")
 _POOLED = (*SHARES, "energy_per_packet_uj", "age_of_information_frames", "age_of_information_s")
 
@@ -37,6 +40,28 @@ def columns(summary: Mapping[str, Any]) -> Figures:
     for change in summary.get("recoveries", ()):
         figures[f"recovery_after_{change['frame']}"] = change["recovery_frames"]
     return figures
+
+
+def shortfalls(figures: Figures) -> Figures:
+    """Return what each of these columns' shares lacks of 1. A group's shares have theirs too."""
+    rests: Figures = {}
+    for key, value in figures.items():
+        for share, rest in SHARES.items():
+            if key.endswith(share) and value is not None:
+                low, high = figures.get(f"{key}_low"), figures.get(f"{key}_high")
+                interval = None if low is None or high is None else [1 - high, 1 - low]
+                name = key.removesuffix(share) + rest
+                rests |= with_bounds(name, 1 - value, interval) if interval else {name: 1 - value}
+    return rests
+
+
+def with_infinities(row: Figures) -> Figures:
+    """Return a row in which a delay that is not reached is infinite, where JSON has null."""
+    if not row.get("offered"):
+        return row
+    delays = list(filter(_DELAY.fullmatch, row))
+    ends = ("", "_low", "_high") if row["delivery_ratio_low"] is not None else ("",)
+    return row | {key + end: math.inf for key in delays for end in ends if row[key + end] is None}
 
 
 def record(result: Result) -> Record:

@@ -20,13 +20,14 @@ def command(**flags: Any) -> None:
     from noma_emulator.aloha.system import ALOHA
     from noma_emulator.config.command import RUN_KEYS
     from noma_tools.shell import run_and_show
-    from noma_tools.summary import print_summary
+    from noma_tools.summary import brief_summary, print_summary
 
     if not any(flags.values()):
         _demo()
         return
     request = gather(flags, RUN_KEYS)
-    run_and_show(ALOHA, request.scenario(ALOHA.resolve), request.command, print_summary)
+    scenario = request.scenario(ALOHA.resolve)
+    run_and_show(ALOHA, scenario, request.command, print_summary, brief=brief_summary)
 
 
 def _demo() -> None:

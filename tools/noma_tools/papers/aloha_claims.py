@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from noma_tools.papers.claims import Claim, listed, rows_at, value_at
-from noma_tools.reports.sweeps import Plotter
+from noma_tools.reports.plotter import Plotter
 from noma_tools.sweeps import SweepResult
 
 PROPOSED = ("q1", "q2", "ucb")

@@ -7,7 +7,7 @@ from noma_tools.papers.aloha_claims import BASELINES, PACKETS, PROPOSED, USERS
 from noma_tools.papers.claims import rows_at
 from noma_tools.reports.charts import trade_off_figure
 from noma_tools.reports.page import Figure, Section, Table
-from noma_tools.reports.sweeps import Plotter
+from noma_tools.reports.plotter import Plotter
 from noma_tools.sweeps import SweepResult
 
 AGENTS = (*PROPOSED, "hold", "share", *BASELINES)
@@ -36,9 +36,7 @@ def _trade_offs(sweeps: Mapping[str, SweepResult]) -> list[Figure]:
     figures = []
     for part, slots, devices in (("a", 4, 12), ("b", 4, 24), ("c", 10, 60)):
         sweep = sweeps["devices" if slots == 4 else "slots"]
-        series = [
-            (a, i, rows_at(sweep, agent=a, devices=devices)) for i, a in enumerate(AGENTS[:5])
-        ]
+        series = [(a, None, rows_at(sweep, agent=a, devices=devices)) for a in AGENTS[:5]]
         title, caption = f"Fig. 8{part}. The trade-off", f"N = {devices}, K = {slots}."
         figures.append(trade_off_figure(f"fig8{part}", title, caption, series))
     return figures
@@ -54,8 +52,8 @@ def _table_one() -> Table:
 
 
 def sections(sweeps: Mapping[str, SweepResult]) -> list[Section]:
-    plot = {name: Plotter(sweep, AGENTS) for name, sweep in sweeps.items()}
-    cell, paper = "N = 24, K = 4.", Plotter(sweeps["devices"], AGENTS, devices=24)
+    plot = {name: Plotter(sweep) for name, sweep in sweeps.items()}
+    cell, paper = "N = 24, K = 4.", Plotter(sweeps["devices"], devices=24)
     so_far = "From each device's success rate so far."
     alone = "Devices that sent and were alone on their slot and level."
     wider = "Not in the paper. The least gain stays, and the spread widens."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from noma_tools.reports.page import Table
-from noma_tools.reports.sweeps import Plotter
+from noma_tools.reports.plotter import Plotter
 from noma_tools.sweeps import SweepResult
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from noma_tools.papers.claims import Claim, listed, rows_at, value_at
-from noma_tools.reports.sweeps import Plotter
+from noma_tools.reports.plotter import Plotter
 from noma_tools.sweeps import SweepResult
 
 ERROR = "mean_error"

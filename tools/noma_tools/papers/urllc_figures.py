@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from itertools import product
 
-from noma_tools.papers.urllc_claims import ERROR, PUBLISHED, REPAIRED, TABLES
+from noma_tools.papers.urllc_claims import ERROR, PUBLISHED, TABLES
 from noma_tools.reports.page import Section
-from noma_tools.reports.sweeps import Plotter
+from noma_tools.reports.plotter import Plotter
 from noma_tools.sweeps import SweepResult
-
-_STYLES = ("balanced", *TABLES, PUBLISHED, REPAIRED, "oma", "greedy", "oma-weak", "oma-aware")
 
 
 def sections(sweeps: Mapping[str, SweepResult]) -> list[Section]:
@@ -16,8 +14,8 @@ def sections(sweeps: Mapping[str, SweepResult]) -> list[Section]:
     for parts, traffic in (("ab", "bursty"), ("cd", "static")):
         cell = f"Light load, {traffic} traffic."
         light = {"load": "light", "traffic": traffic}
-        published = Plotter(training, _STYLES, label=(*TABLES, PUBLISHED), **light)
-        everyone = Plotter(training, _STYLES, **light)
+        published = Plotter(training, label=(*TABLES, PUBLISHED), **light)
+        everyone = Plotter(training, **light)
         figures += [
             published.curves(
                 f"fig3{parts[0]}", f"Fig. 3{parts[0]}. The paper's reward", cell, "training_reward"
@@ -29,14 +27,14 @@ def sections(sweeps: Mapping[str, SweepResult]) -> list[Section]:
     for part, (load, traffic) in zip(
         "abcd", product(("light", "heavy"), ("bursty", "static")), strict=True
     ):
-        plot = Plotter(sweeps["blocklength"], _STYLES, load=load, traffic=traffic)
+        plot = Plotter(sweeps["blocklength"], load=load, traffic=traffic)
         title, cell = (
             f"Fig. 4{part}. Error against M",
             f"{load.capitalize()} load, {traffic} traffic.",
         )
         figures.append(plot.against(f"fig4{part}", title, cell, "blocklength", ERROR))
     for part, length in zip("ab", (100, 130), strict=True):
-        plot = Plotter(sweeps["packets"], _STYLES, blocklength=length)
+        plot = Plotter(sweeps["packets"], blocklength=length)
         title, cell = f"Fig. 5{part}. Error against packet size", f"Light load, M = {length}."
         figures.append(plot.against(f"fig5{part}", title, cell, "max_bits", ERROR))
     title = "Fig. 6. Error against M and the noise"

@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from noma_tools.answers import capacity_headline, capacity_rows
-from noma_tools.reports.charts import Line, legend, lines_figure, look
+from noma_tools.reports.axes import legend
+from noma_tools.reports.charts import Line, lines_figure
+from noma_tools.reports.looks import look
 from noma_tools.reports.page import Figure, Section, Table
 
 Answer = Mapping[str, Any]

@@ -1,46 +1,33 @@
-"""Lines with confidence bands, and the names and colours that all figures share."""
+"""Lines with confidence bands, and the other charts that runs and sweeps share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator
 
-from noma_tools.reports.page import Figure, plain
-
-# Okabe and Ito's palette, which suits colour-blind readers, and three darker shades.
-COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
-    *("#8c510a", "#888888", "#5e3c99"),
+from noma_tools.reports.axes import (
+    LOG_TO_ZERO,
+    fitted,
+    grow,
+    is_logarithmic,
+    is_shortfall,
+    legend,
+    name_axes,
+    panels,
+    scale,
+    spreads_by_ratios,
 )
-_MARKERS = "os^Dv<>Ph*"
+from noma_tools.reports.looks import COLOURS, Look, agents_looks, is_agent, look
+from noma_tools.reports.page import Figure
+from noma_tools.wording import is_share, title_of
+
 _MOST_MARKED_POINTS = 30
+MOST_LINES = 12
+"""In one panel. Any more go to further panels."""
 
-_TITLES = {
-    "throughput": "packets per slot",
-    "users_per_slot": "users per slot",
-    "starved": "starved devices",
-    "non_colliding": "non-colliding devices per frame",
-    "delay_frames": "delay (frames)",
-    "jain": "Jain's index",
-    "edge_snr_db": "edge SNR (dB)",
-    "blocklength": "blocklength (symbols)",
-    "mean_error": "mean decoding error",
-    "sum_rate": "sum rate (bits a symbol)",
-    "training_reward": "reward a step",
-    "training_error": "mean decoding error",
-    "training_loss": "loss (mean squared error)",
-    "training_seconds": "seconds an episode",
-}
-_LOGARITHMIC = ("delay_frames", "mean_error", "training_error", "training_loss", "training_seconds")
-
-
-def title_of(key: str) -> str:
-    if key.endswith("_diff"):
-        return "gain in " + title_of(key.removesuffix("_diff"))
-    return _TITLES.get(key, key.replace("_", " "))
+_YARDSTICK: Any = {"color": "#666666", "linestyle": "--", "linewidth": 1}
 
 
 @dataclass(frozen=True)
@@ -48,33 +35,79 @@ class Line:
     label: str
     x: Sequence[Any]
     mean: Sequence[float | None]
+    """An infinite delay is drawn above the others, as not reached."""
     ci95: Sequence[float | None] | None = None
-    style: int | None = None
-    """Lines with the same style look alike in every figure. By default, its position."""
+    style: Look | int | None = None
+    """By default that of the agent that the label names, or else that of its position."""
+    low: Sequence[float | None] | None = None
+    high: Sequence[float | None] | None = None
+    """An interval's ends, which take the place of `ci95`."""
+    panel: str = ""
+    """The title of the small multiple that it is in."""
 
 
-def look(style: int) -> dict[str, Any]:
-    dashes = ("-", "--", ":", "-.")[style // len(COLOURS) % 4]
-    marker = _MARKERS[style % len(_MARKERS)]
-    return {"color": COLOURS[style % len(COLOURS)], "marker": marker, "linestyle": dashes}
+def curve_line(
+    label: str, curve: Mapping[str, Any], most: float, style: Look, panel: str = ""
+) -> Line:
+    """Return the line of a curve as a sweep keeps it, with a band that stays at or below `most`."""
+    return _bounded(Line(label, **curve, style=style, panel=panel), most)
 
 
-def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Put the legend beside the axes, or below them if its labels are long."""
-    shown = [plain(label if len(label) <= 48 else label[:47] + "…") for label in labels[:20]]
-    if max(map(len, shown)) > 16:
-        columns = 1 if max(map(len, shown)) > 36 else 2
-        axes.figure.legend(handles[:20], shown, loc="outside lower center", ncols=columns)
-        height = 3.1 + 0.16 * -(-len(shown) // columns)
-        axes.figure.set_figheight(height)  # type: ignore[union-attr]
-    else:
-        axes.figure.legend(handles[:20], shown, loc="outside right upper")
+def _bounded(line: Line, most: float) -> Line:
+    """Return a line with arrays, and with bounds that stay within what is possible."""
+    mean, half, low, high = (
+        np.array([None] * len(line.x) if each is None else each, float)
+        for each in (line.mean, line.ci95, line.low, line.high)
+    )
+    if line.low is None:
+        least = -np.inf if (mean < 0).any() else 0
+        low, high = np.maximum(mean - half, least), np.minimum(mean + half, most)
+    return replace(line, mean=mean, ci95=half, low=low, high=high)  # type: ignore[arg-type]
 
 
-def _wants_log_scale(values: Sequence[Any]) -> bool:
-    """Return whether values span a wide range in steps that are nearer equal ratios than gaps."""
-    x = np.unique(values)
-    return bool(len(x) > 2 and x[0] > 0 and x[-1] > 15 * x[0] and np.median(x) < 0.3 * x[-1])
+def _arranged(lines: Sequence[Line]) -> dict[str, list[Line]]:
+    """Return the lines of each panel, each with its look."""
+    labels = list(dict.fromkeys(line.label for line in lines))
+    looks = {label: look(position) for position, label in enumerate(labels)}
+    looks |= agents_looks({label: label for label in labels if is_agent(label)})
+    whole: dict[str, list[Line]] = {}
+    for line in lines:
+        style = look(line.style) if isinstance(line.style, int) else line.style
+        whole.setdefault(line.panel, []).append(replace(line, style=style or looks[line.label]))
+    arranged = {}
+    for title, own in whole.items():
+        parts = -(-len(own) // MOST_LINES)
+        for part in range(parts):
+            name = f"{title} ({part + 1} of {parts})".strip() if parts > 1 else title
+            arranged[name] = own[part * len(own) // parts : (part + 1) * len(own) // parts]
+    return arranged
+
+
+def _draw_line(axes: Axes, line: Any, top: float, steps: bool) -> Any:
+    order = np.argsort(line.x, kind="stable")
+    x = np.array(line.x)[order]
+    mean, low, high = (np.minimum(each[order], top) for each in (line.mean, line.low, line.high))
+    style = line.style | ({"marker": ""} if steps or len(x) > _MOST_MARKED_POINTS else {})
+    band: Any = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
+    axes.fill_between(x, low, high, step="post" if steps else None, **band)
+    return axes.plot(x, mean, drawstyle="steps-post" if steps else "default", **style)[0]
+
+
+def _draw_dots(axes: Axes, line: Any, top: float, x: Any) -> Any:
+    mean, low, high = (np.minimum(each, top) for each in (line.mean, line.low, line.high))
+    style = line.style | {"linestyle": "", "markersize": 5}
+    return axes.errorbar(x, mean, np.abs([mean - low, high - mean]), capsize=2, **style)
+
+
+def _columns(keys: tuple[str, str], lines: Sequence[Any]) -> dict[str, Any]:
+    data = {"series": [line.label for line in lines for _ in line.x]}
+    if any(line.panel for line in lines):
+        data["panel"] = [line.panel for line in lines for _ in line.x]
+    data[keys[0]] = [x for line in lines for x in line.x]
+    for part in ("mean", "ci95", "low", "high"):
+        values = [y for line in lines for y in getattr(line, part).tolist()]
+        data[f"{keys[1]}_{part}".removesuffix("_mean")] = [y if y == y else None for y in values]
+    return data
 
 
 def lines_figure(
@@ -84,88 +117,118 @@ def lines_figure(
     keys: tuple[str, str],
     lines: Sequence[Line],
     levels: Mapping[str, float] | None = None,
+    *,
+    marks: Mapping[str, float] | None = None,
+    log: tuple[bool | None, bool | None] = (None, None),
+    steps: bool = False,
 ) -> Figure:
-    """Return a figure of lines. `keys` name x and y, and `levels` are horizontal yardsticks."""
+    """Return a figure of lines. `keys` name x and y, and set their scales unless `log` does.
+
+    `levels` are horizontal yardsticks, and `marks` vertical ones.
+    """
     x_key, y_key = keys
+    most = 1 if y_key == "mean_error" or is_share(y_key) else np.inf
+    bounded: list[Any] = [_bounded(line, most) for line in lines]
+    arranged = _arranged(bounded)
     every_x = [x for line in lines for x in line.x]
     numeric = all(type(x) in (int, float) for x in every_x)
     categories = list(dict.fromkeys(map(str, every_x)))
+    log_y = is_logarithmic(y_key) if log[1] is None else log[1]
+
+    means = np.concatenate([line.mean for line in bounded] or [[]])
+    highs = np.concatenate([line.high for line in bounded] or [[]])
+    lows = np.concatenate([line.low for line in bounded] or [[]])
+    lows = lows[lows >= means / 10] if log_y else lows  # A band may run off the foot of the axis.
+    every_y = np.concatenate([means, highs, lows, list((levels or {}).values())])
+    is_endless, every_y = np.isinf(every_y).any(), every_y[np.isfinite(every_y)]
+    top = 3 * every_y.max(initial=0) or 1 if is_endless else np.inf
 
     def draw(axes: Axes) -> None:
-        handles = []
-        for position, line in enumerate(lines):
-            style = look(position if line.style is None else line.style)
-            mean = np.array(line.mean, float)
-            spread = np.array(line.ci95 or [None] * len(mean), float)
-            if numeric:
-                order = np.argsort(line.x)
-                x, mean, spread = np.array(line.x)[order], mean[order], spread[order]
-                style |= {"marker": ""} if len(x) > _MOST_MARKED_POINTS else {}
-                handles += axes.plot(x, mean, **style)
-                band = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
-                low = np.maximum(mean - spread, mean / 10 if y_key in _LOGARITHMIC else -np.inf)
-                axes.fill_between(x, low, mean + spread, **band)
-            else:
-                nudge = 0.5 * ((position + 0.5) / len(lines) - 0.5)
-                x = np.array([categories.index(str(each)) + nudge for each in line.x])
-                style |= {"linestyle": "", "markersize": 5}
-                handles.append(axes.errorbar(x, mean, spread, capsize=2, **style))  # type: ignore[arg-type]
-        labels = [line.label for line in lines]
-        for label, level in (levels or {}).items():
-            handles.append(axes.axhline(level, color="#666666", linestyle="--", linewidth=1))
-            labels.append(label)
-        if not numeric:
-            slant: Any = {"rotation": 30, "ha": "right"} if len("".join(categories)) > 40 else {}
-            axes.set_xticks(range(len(categories)), [plain(c[:30]) for c in categories], **slant)
-            axes.set_xlim(-0.5, len(categories) - 0.5)
-        elif _wants_log_scale(every_x):
-            axes.set_xscale("log")
-            if max(every_x) < 300 * min(every_x):
-                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-                axes.xaxis.set_major_formatter("{x:g}")
-        elif all(type(x) is int for x in every_x):
-            axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True))
-        means = [y for line in lines for y in line.mean if y is not None]
-        if y_key in _LOGARITHMIC and max(means, default=0) > 0:
-            axes.set_yscale("log", nonpositive="mask")
-        elif min(means, default=0) >= 0:
-            axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
-        axes.set(xlabel=plain(title_of(x_key)), ylabel=title_of(y_key))
-        axes.grid()
-        if len(labels) > 1:
-            legend(axes, handles, labels)
+        grid, handles = panels(axes, list(arranged)), {}
+        for panel, own in zip(grid, arranged.values(), strict=True):
+            for position, line in enumerate(own):
+                if numeric:
+                    handles[line.label] = _draw_line(panel, line, top, steps)
+                else:
+                    nudge = 0.5 * ((position + 0.5) / len(own) - 0.5)
+                    x = [categories.index(str(each)) + nudge for each in line.x]
+                    handles[line.label] = _draw_dots(panel, line, top, x)
+            for label, level in (levels or {}).items():
+                handles[label] = panel.axhline(level, **_YARDSTICK)
+            for label, mark in (marks or {}).items():
+                handles[label] = panel.axvline(mark, **_YARDSTICK | {"linestyle": ":"})
+            panel.grid()
+        first, x_title = grid[0], title_of(x_key)
+        if numeric:
+            log_x = spreads_by_ratios(every_x) if log[0] is None else log[0]
+            x_title = scale(first.xaxis, x_key, [*every_x, *(marks or {}).values()], log_x)
+        else:
+            name_categories(grid, categories)
+            first.set_xlim(-0.5, len(categories) - 0.5)
+        if not log_y and not is_endless and (every_y >= 0).all():
+            first.set_ylim(0, 1.05 * first.get_ylim()[1])
+        beyond = top if is_endless else None
+        values = every_y if len(every_y) or not is_endless else [top]
+        name_axes(grid, x_title, scale(first.yaxis, y_key, values, log_y or is_endless, beyond))
+        if len(handles) > 1:
+            legend(first, list(handles.values()), list(handles))
 
-    data = {
-        "series": [line.label for line in lines for _ in line.x],
-        x_key: every_x,
-        y_key: [y for line in lines for y in line.mean],
-        f"{y_key}_ci95": [c for line in lines for c in line.ci95 or [None] * len(line.x)],
-    }
-    return Figure(name, title, caption, draw, data)
+    if log_y and is_shortfall(y_key) and (means == 0).any():
+        caption = f"{caption} {LOG_TO_ZERO}".strip()
+    return Figure(name, title, caption, draw, _columns(keys, bounded), len(arranged))
+
+
+def name_categories(grid: Sequence[Axes], names: Sequence[str]) -> None:
+    """Write names along the x axes, slanted if they would touch."""
+    crowded = len(names) * max(map(len, names)) > (50 if len(grid) == 1 else 30)
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    grow(grid[0], 0, min(0.25 * len(names), 11))
+    for axes in grid:
+        axes.set_xticks(range(len(names)), fitted(names, 24), **slant)
 
 
 def trade_off_figure(
-    name: str, title: str, caption: str, series: Sequence[tuple[str, int, Sequence[Any]]]
+    name: str,
+    title: str,
+    caption: str,
+    series: Sequence[tuple[str, Look | int | None, Sequence[Any]]],
+    in_panels: Sequence[str] = (),
 ) -> Figure:
     """Return users against throughput. A series is a label, a style, and rows with both metrics."""
-    keys = ("throughput", "users_per_slot", "throughput_ci95", "users_per_slot_ci95")
+    x_key, y_key = "throughput", "users_per_slot"
+    keys = [key + end for end in ("", "_ci95", "_low", "_high") for key in (x_key, y_key)]
+    arranged = _arranged(
+        [
+            Line(label, rows, [], style=style, panel=panel)
+            for (label, style, rows), panel in zip(
+                series, in_panels or [""] * len(series), strict=True
+            )
+        ]
+    )
 
     def draw(axes: Axes) -> None:
-        handles = []
-        for _, style, rows in series:
-            x, y, x_spread, y_spread = np.array([[r.get(k) for k in keys] for r in rows], float).T
-            dots: Any = look(style) | {"linestyle": "", "markersize": 5, "elinewidth": 0.7}
-            handles.append(axes.errorbar(x, y, y_spread, x_spread, alpha=0.8, **dots))
-        axes.set(xlabel=title_of(keys[0]), ylabel=title_of(keys[1]))
-        axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
-        axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], 0.1))
-        axes.grid()
-        if len(series) > 1:
-            legend(axes, handles, [label for label, _, _ in series])
+        grid, handles = panels(axes, list(arranged)), {}
+        for panel, own in zip(grid, arranged.values(), strict=True):
+            for line in own:
+                values = np.array([[row.get(key) for key in keys] for row in line.x], float).T
+                (x, y), _, low, high = values.reshape(4, 2, -1)
+                x_bars, y_bars = np.abs([(x, y) - low, high - (x, y)]).swapaxes(0, 1)
+                dots: Any = line.style
+                dots = dots | {"linestyle": "", "markersize": 5, "elinewidth": 0.7, "alpha": 0.8}
+                handles[line.label] = panel.errorbar(x, y, y_bars, x_bars, **dots)
+            panel.grid()
+        name_axes(grid, title_of(x_key), title_of(y_key))
+        grid[0].set_xlim(0, 1.05 * grid[0].get_xlim()[1])
+        grid[0].set_ylim(0, 1.05 * max(grid[0].get_ylim()[1], 0.1))
+        if len(handles) > 1:
+            legend(grid[0], list(handles.values()), list(handles))
 
-    data: dict[str, Any] = {"series": [label for label, _, rows in series for _ in rows]}
-    data |= {key: [row.get(key) for _, _, rows in series for row in rows] for key in keys}
-    return Figure(name, title, caption, draw, data)
+    lines = [line for own in arranged.values() for line in own]
+    data: dict[str, Any] = {"series": [line.label for line in lines for _ in line.x]}
+    if any(in_panels):
+        data["panel"] = [line.panel for line in lines for _ in line.x]
+    data |= {key: [row.get(key) for line in lines for row in line.x] for key in keys}
+    return Figure(name, title, caption, draw, data, len(arranged))
 
 
 def losses_figure(caption: str, labels: Sequence[str], shares: Sequence[Sequence[float]]) -> Figure:
@@ -181,10 +244,11 @@ def losses_figure(caption: str, labels: Sequence[str], shares: Sequence[Sequence
             axes.barh(range(len(parts)), 100 * parts[:, i], 0.7, 100 * left[:, i], color=colour)
             for i, colour in enumerate(colours)
         ]
-        axes.set_yticks(range(len(labels)), [plain(label[:36]) for label in labels])
+        names = fitted(labels, 40)
+        axes.set_yticks(range(len(labels)), names)
         axes.set(xlabel="% of transmissions", xlim=(0, 100), ylim=(len(labels) - 0.5, -0.5))
-        axes.figure.set_figheight(max(3.3, 0.16 * len(labels)))  # type: ignore[union-attr]
+        grow(axes, 0.5 + 0.16 * len(names) * (1 + max(name.count("\n") for name in names)))
         legend(axes, bars, ["decoded", *causes])
 
     data = {"of": labels, "decoded": parts[:, 0]} | dict(zip(causes, lost.T, strict=True))
-    return Figure("losses", "Losses by cause", caption, draw, data)
+    return Figure("losses", "Losses by cause", caption, draw, data, -(-len(labels) // 4))

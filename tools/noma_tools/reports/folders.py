@@ -1,6 +1,6 @@
 """Finds out what a folder holds, and reports on it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ from noma_emulator.shell.policy import is_policy
 from noma_emulator.urllc.result import KIND
 from noma_host.errors import InputError
 from noma_tools.reports.capacity import capacity_page
+from noma_tools.reports.choices import View, chosen, names_in, size_of
 from noma_tools.reports.links import link_sections
-from noma_tools.reports.page import Section, write_page
+from noma_tools.reports.page import Section, Size, write_page
 from noma_tools.reports.runs import run_sections
 from noma_tools.reports.scheduled import scheduled_sections
 from noma_tools.reports.sweeps import sweep_sections
@@ -38,11 +39,11 @@ def _again(command: str, scenario: Mapping[str, Any], files: list[str]) -> Secti
     )
 
 
-def _of_sweep(folder: Path) -> _Page:
+def _of_sweep(folder: Path, view: View) -> _Page:
     sweep = table.load_sweep(folder)
     title = "Sweep of " + ", ".join(key for axis in sweep.axes for key in axis)
     again = _again("sweep", sweep.index["scenario"], sweep.index["files"])
-    return title, counted(len(sweep.finished()), "point"), [*sweep_sections(sweep), again]
+    return title, counted(len(sweep.finished()), "point"), [*sweep_sections(sweep, view), again]
 
 
 def _of_result(folder: Path) -> _Page:
@@ -66,26 +67,47 @@ def _of_result(folder: Path) -> _Page:
     return title, subtitle, [*sections, *link_sections(summary), again]
 
 
-def report(folder: str | Path) -> Path:
-    """Write report.html and figures/ in the folder of a saved result, and return the page."""
-    folder = Path(folder)
-    for kind, page_of in _SEARCHES.items():
-        if (path := folder / f"{kind}.json").exists():
-            index = store.read_index(path)
-            with store.reading(path):
-                if not index["result"]:
-                    raise InputError(
-                        f"{folder} is not finished. Run `noma {kind}` again to resume."
-                    )
-                title, subtitle, sections = page_of(index["result"])
-                again = _again(kind, index["scenario"], index["files"])
-            return write_page(folder, title, subtitle, [*sections, again])
-    is_sweep = (folder / table.INDEX).exists()
-    if not is_sweep and not (folder / store.INDEX).exists():
+def _of_search(folder: Path, kind: str) -> _Page:
+    index = store.read_index(folder / f"{kind}.json")
+    if not index["result"]:
+        raise InputError(f"{folder} is not finished. Run `noma {kind}` again to resume.")
+    title, subtitle, sections = _SEARCHES[kind](index["result"])
+    return title, subtitle, [*sections, _again(kind, index["scenario"], index["files"])]
+
+
+def _page(folder: Path, view: View) -> _Page:
+    if (folder / table.INDEX).exists():
+        return _of_sweep(folder, view)
+    searches = [kind for kind in _SEARCHES if (folder / f"{kind}.json").exists()]
+    if not searches and not (folder / store.INDEX).exists():
         for inner in sorted(folder.glob(f"*/{table.INDEX}")):
             raise InputError(
                 f"{folder} holds sweeps in folders of their own. Name one: {inner.parent}"
             )
+    page = _of_search(folder, searches[0]) if searches else _of_result(folder)
+    if view != View(y=[]):
+        raise InputError(f"{folder} holds no sweep, so only --figure and --size can be chosen")
+    return page
+
+
+def report(
+    folder: str | Path,
+    *,
+    figure: str | Sequence[str] = (),
+    size: str | Size | None = None,
+    x: str | None = None,
+    y: str | Sequence[str] = (),
+    series: str | None = None,
+    only: Mapping[str, Any] | None = None,
+    x_scale: str | None = None,
+    y_scale: str | None = None,
+) -> Path:
+    """Write report.html and figures/ in the folder of a saved result, and return the page.
+
+    The keywords are the flags of `noma report`. All but `figure` and `size` are for sweeps.
+    """
+    folder, inches = Path(folder), size_of(size)
+    view = View(x, names_in(y), series, only or {}, x_scale, y_scale)
     with store.reading(f"the result in {folder}"):
-        page = _of_sweep(folder) if is_sweep else _of_result(folder)
-    return write_page(folder, *page)
+        title, subtitle, sections = _page(folder, view)
+    return write_page(folder, title, subtitle, chosen(sections, names_in(figure)), inches)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from noma_tools.reports.charts import COLOURS
-from noma_tools.reports.page import Figure, Section, Table, plain
+from noma_tools.reports.axes import fitted
+from noma_tools.reports.looks import COLOURS
+from noma_tools.reports.page import Figure, Section, Table
 from noma_tools.summary import runs_text
 
 _COUNTS = ("lost_frames", "resets", "twin_mismatches")
@@ -33,7 +34,7 @@ def link_sections(summary: Mapping[str, Any]) -> list[Section]:
     def draw(axes: Axes) -> None:
         rows = np.arange(len(boards))
         axes.barh(rows, data["round_trip_ms"], 0.6, color=COLOURS[0])
-        axes.set_yticks(rows, [plain(port[-28:]) for port in data["port"]])
+        axes.set_yticks(rows, fitted(data["port"], 28))
         axes.set(xlabel="mean round trip (ms)", ylim=(max(len(boards), 4) - 0.5, -0.5))
 
     rows = [

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from noma_emulator.urllc import Result
 from noma_emulator.urllc.system import URLLC
 from noma_emulator.urllc.tail import TARGET, exceeding
-from noma_tools.reports.charts import Line, lines_figure, look
+from noma_tools.reports.charts import Line, lines_figure
 from noma_tools.reports.links import unfinished_notes
+from noma_tools.reports.looks import agents_looks
 from noma_tools.reports.page import Figure, Section, Table
 from noma_tools.scheduled import scheduled_rows
 
@@ -26,7 +27,8 @@ def _tail(name: str, result: Result) -> Figure:
     errors, shares = exceeding(result.error_counts)
 
     def draw(axes: Axes) -> None:
-        axes.loglog(errors, np.where(shares > 0, shares, np.nan), color=look(0)["color"])
+        colour = agents_looks({name: name})[name]["color"]
+        axes.loglog(errors, np.where(shares > 0, shares, np.nan), color=colour)
         axes.axvline(TARGET, color="grey", linestyle=":")
         axes.set(xlabel="decoding error", ylabel="share of packets above it")
         axes.grid()

@@ -1,141 +1,166 @@
-"""The report of a sweep, and the figures that the papers' reports pick from."""
+"""The report of a sweep: the figures that suit its traffic, or those that its user chose."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from noma_emulator.aloha.system import ALOHA
-from noma_tools.reports.charts import Line, lines_figure, losses_figure, title_of, trade_off_figure
+from noma_emulator.config.settings import normal_key
+from noma_host.errors import InputError, unknown
+from noma_host.outcomes import OUTCOMES
+from noma_tools.reports.charts import losses_figure
+from noma_tools.reports.choices import View
 from noma_tools.reports.page import Figure, Section, Table
+from noma_tools.reports.plotter import Plotter, heading
+from noma_tools.reports.queues import TAIL, TAIL_CAPTION
 from noma_tools.reports.scheduled import TRAINING_TITLES
-from noma_tools.sweeps.table import Row, SweepResult
-from noma_tools.terminal import figure
+from noma_tools.sweeps.summary import (
+    cells,
+    has_saturated,
+    place_text,
+    result_keys,
+    sweep_notes,
+    value_names,
+    yardstick,
+)
+from noma_tools.sweeps.table import SweepResult
+from noma_tools.wording import title_of
 
-_MOST_LINES = 20
-_MOST_BARS = 40
 _MOST_ROWS = 2000
 
 
-class Plotter:
-    """Draws the points of a sweep, or those with certain values in some columns."""
-
-    def __init__(self, sweep: SweepResult, styles: Sequence[str] = (), **only: Any) -> None:
-        """A series that is named in `styles` keeps the look of its position there."""
-        self._sweep, self._styles = sweep, list(styles)
-        self.points = [
-            (row, record)
-            for row, (_, record) in zip(sweep.rows(), sweep.finished(), strict=True)
-            if all(row[key] in (v if isinstance(v, tuple) else (v,)) for key, v in only.items())
-        ]
-        self.rows = [row for row, _ in self.points]
-        self._keys = [
-            axis[0] for axis in sweep.axes if len({repr(row[axis[0]]) for row in self.rows}) > 1
-        ]
-
-    def label(self, row: Row, without: str = "") -> str:
-        series, keys = self._sweep.series, [key for key in self._keys if key != without]
-        return ", ".join(str(row[k]) if k == series else f"{k} {row[k]}" for k in keys) or "all"
-
-    def _style(self, label: str, position: int) -> int:
-        return self._styles.index(label) if label in self._styles else position
-
-    def _grouped(self, without: str) -> dict[str, list[Row]]:
-        groups: dict[str, list[Row]] = {}
-        for row in self.rows:
-            groups.setdefault(self.label(row, without), []).append(row)
-        return groups
-
-    def against(self, name: str, title: str, caption: str, x: str, y: str) -> Figure:
-        """Return a result against a varied key, with a line for each value of the other keys."""
-        groups, lines = self._grouped(x), []
-        for position, (label, rows) in enumerate(list(groups.items())[:_MOST_LINES]):
-            xs, means, spreads = ([row.get(key) for row in rows] for key in (x, y, f"{y}_ci95"))
-            lines.append(Line(label, xs, means, spreads, self._style(label, position)))
-        return lines_figure(name, title, caption + _cut(len(groups), _MOST_LINES), (x, y), lines)
-
-    def curves(self, name: str, title: str, caption: str, y: str) -> Figure:
-        """Return a curve over frames or episodes for each point that has it."""
-        having = [(self.label(row), r["curves"][y]) for row, r in self.points if y in r["curves"]]
-        lines = [
-            Line(label, **curve, style=self._style(label, position))
-            for position, (label, curve) in enumerate(having[:_MOST_LINES])
-        ]
-        caption += " Means over windows of episodes." * (y in TRAINING_TITLES)
-        keys = "episode" if y in TRAINING_TITLES else "frame", y
-        return lines_figure(name, title, caption + _cut(len(having), _MOST_LINES), keys, lines)
-
-    def trade_off(self, name: str, title: str, caption: str, along: str) -> Figure:
-        groups = enumerate(list(self._grouped(along).items())[:_MOST_LINES])
-        series = [(label, self._style(label, position), rows) for position, (label, rows) in groups]
-        return trade_off_figure(name, title, caption, series)
+def _varied(sweep: SweepResult, given: str) -> str:
+    keys = [key for axis in sweep.axes for key in axis]
+    key = given if given in keys else normal_key(given)
+    if key == sweep.system.compared and sweep.series:
+        return sweep.series
+    if key not in keys:
+        raise InputError(f"this sweep does not vary {given}. It varies: {', '.join(keys)}.")
+    return key
 
 
-def _cut(count: int, most: int) -> str:
-    return f" The first {most} of {count} are drawn; results.csv has all." if count > most else ""
+def _is_named(value: Any, text: str) -> bool:
+    try:
+        return float(text) == float(value)
+    except (TypeError, ValueError):
+        return text.replace(" ", "").lower() == str(value).replace(" ", "").lower()
 
 
-def _x_key(sweep: SweepResult) -> str:
+def _selection(sweep: SweepResult, only: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+    """Return the values that a user has named. Commas part them, unless a value holds one."""
+    selection = {}
+    for given, wanted in only.items():
+        key = _varied(sweep, given)
+        values = {str(point["place"][key]): point["place"][key] for point in sweep.index["points"]}
+        names = value_names(sweep, key)
+        texts = (
+            list(map(str, wanted)) if isinstance(wanted, list | tuple) else str(wanted).split(",")
+        )
+        found: list[Any] = []
+        while texts:
+            for count in range(len(texts), 0, -1):
+                text = ",".join(texts[:count]).strip()
+                if own := [v for s, v in values.items() if _is_named(v, text) or names[s] == text]:
+                    break
+            else:
+                raise InputError(
+                    f"no point has {key} = {text}. It is: {', '.join(names.values())}."
+                )
+            found, texts = found + own, texts[count:]
+        selection[key] = tuple(found)
+    return selection
+
+
+def _x_key(sweep: SweepResult, plotter: Plotter, series: str | None) -> str:
     """Return the key with the most values, a numeric one if there is any."""
-    places = [point["place"] for point in sweep.index["points"]]
 
     def merit(key: str) -> tuple[bool, bool, int]:
-        values = {repr(place[key]) for place in places}
-        numeric = all(type(place[key]) in (int, float) for place in places)
-        return numeric and len(values) > 1, key != sweep.series and len(values) > 1, len(values)
+        return plotter.is_numeric(key), key != sweep.series, len(plotter.values(key))
 
-    return max((axis[0] for axis in sweep.axes), key=merit)
+    return max(plotter.others(series) or plotter.keys or sweep.axes[0][:1], key=merit)
 
 
-def _figures(sweep: SweepResult) -> list[Figure]:
-    plotter, x = Plotter(sweep), _x_key(sweep)
-    results = [*sweep.system.metrics, "starved", "delivery_ratio"]
-    present = {key for row in plotter.rows for key in row}
+def _results(plotter: Plotter, names: list[str]) -> list[str]:
+    numbers = {k for row in plotter.rows for k, v in row.items() if type(v) in (int, float)}
+    numbers -= {*plotter.keys, *(k for k in numbers if k.endswith(("_ci95", "_low", "_high")))}
+    for name in names:
+        if name not in numbers:
+            raise unknown("result", name, sorted(numbers))
+    return names
+
+
+def _of_results(sweep: SweepResult, plotter: Plotter, view: View, keys: list[str]) -> list[Figure]:
+    """Return each result against x. With a second varied key, the first ones get heat maps too."""
+    series = view.series and _varied(sweep, view.series)
+    x = _varied(sweep, view.x) if view.x else _x_key(sweep, plotter, series)
+    if view.x and series and plotter.others(x) == plotter.others(series):
+        raise InputError(f"{x} and {series} are one axis of this sweep. --series needs another.")
+    figures = []
+    for y in keys:
+        if y.endswith("_diff"):
+            name, title = y if view.y else "paired", f"Paired difference from {yardstick(sweep)}"
+            about = name, title, "Run by run, on the same places and fading."
+        else:
+            about = y, heading(y), ""
+        figures.append(plotter.against(*about, x, y, view.log()))
+    if not (others := plotter.others(x)) or len(plotter.values(x)) < 2:
+        return figures
+    second = max(others, key=lambda k: (k != sweep.series, len(plotter.values(k))))
+    mapped = keys if view.y else [key for key in keys if not key.endswith("_diff")][:2]
+    maps = [plotter.heat(f"heat-{y}", x, second, y) for y in mapped]
+    return figures + maps if second == sweep.series else maps + figures
+
+
+def _of_points(sweep: SweepResult, plotter: Plotter) -> list[Figure]:
+    """Return the figures that have a curve, a dot or a bar for each point."""
+    saturated = has_saturated(sweep)
+    over_time = "Learning curves" if saturated else "Throughput over time"
+    curves = {"undelivered": (*TAIL, TAIL_CAPTION)}
+    curves |= {
+        k: (f"curves-{k}", t, "") for k, t in ({"throughput": over_time} | TRAINING_TITLES).items()
+    }
     figures = [
-        plotter.against(y, title_of(y).capitalize(), "", x, y) for y in results if y in present
+        plotter.curves(*about, key)
+        for key, about in curves.items()
+        if any(any(r["curves"][key]["mean"]) for _, r in plotter.points if key in r["curves"])
     ]
-    if (paired := f"{results[0]}_diff") in present and sweep.series:
-        first = sweep.index["points"][0]["place"][sweep.series]
-        caption = "Run by run, on the same places and fading."
-        figures.append(
-            plotter.against("paired", f"Paired difference from {first}", caption, x, paired)
-        )
-    curves = {"throughput": "Learning curves"} | TRAINING_TITLES
-    figures += [
-        plotter.curves(f"curves-{key}", title, "", key)
-        for key, title in curves.items()
-        if any(key in record["curves"] for _, record in plotter.points)
-    ]
-    if sweep.system.name == ALOHA.name:
-        along, rows = "" if x == sweep.series else x, plotter.rows[:_MOST_BARS]
+    if saturated and any(row["users_per_slot"] for row in plotter.rows):
+        x = _x_key(sweep, plotter, None)
+        along = None if x == sweep.series else x
         figures.append(
             plotter.trade_off("trade-off", "Throughput and fairness", "Up is fairer.", along)
         )
-        shares = [[row[f"lost_{c}"] for c in ("collision", "too_weak", "blocked")] for row in rows]
-        caption = _cut(len(plotter.rows), _MOST_BARS)
-        figures.append(losses_figure(caption, [plotter.label(row) for row in rows], shares))
+    # A point that sent nothing has no shares, which would read as all decoded.
+    rows = [r for r in plotter.rows if "lost_blocked" in r]
+    lost = [[row[f"lost_{cause}"] for cause in OUTCOMES[1:]] for row in rows]
+    bars = {
+        plotter.label(row, plotter.keys) or "all": shares
+        for row, shares in zip(rows, lost, strict=True)
+        if row["throughput"] or any(shares)
+    }
+    if any(map(any, lost)):
+        figures.append(losses_figure("", list(bars), list(bars.values())))
     return figures
 
 
-def sweep_sections(sweep: SweepResult) -> list[Section]:
-    rows, keys = sweep.rows(), [key for axis in sweep.axes for key in axis]
-    notes = []
-    for point in sweep.left_out():
-        notes.append(f"Left out {', '.join(f'{k} = {point[k]}' for k in keys)}: {point['error']}")
-    if waiting := len(sweep.index["points"]) - len(rows) - len(notes):
+def sweep_sections(sweep: SweepResult, view: View) -> list[Section]:
+    series = _varied(sweep, view.series) if view.series else None
+    plotter = Plotter(sweep, series, **_selection(sweep, view.only))
+    rows, varied = plotter.rows, [key for axis in sweep.axes for key in axis]
+    notes = [f"Left out {place_text(sweep, each)}: {each['error']}" for each in sweep.left_out()]
+    if waiting := len(sweep.index["points"]) - len(sweep.finished()) - len(notes):
         notes.append(f"{waiting} points are not computed yet. Run the sweep again to resume.")
-    main, second = sweep.system.metrics
-    form = ".2e" if main == "mean_error" else ".3f"
-    forms = {main: form, second: ".2f", f"{main}_diff": form, "starved": ".1f"}
-    forms = {key: each for key, each in forms.items() if any(key in row for row in rows)}
-    cells = [
-        [
-            *(row[key] for key in keys),
-            *(figure(row, k, f) if k in row else "-" for k, f in forms.items()),
-        ]
-        for row in rows[:_MOST_ROWS]
-    ]
-    table = Table([*keys, *map(title_of, forms)], cells)
+    if not rows and view.only:
+        raise InputError("no finished point has all the values that --only names")
+    if not rows:
+        return [Section("Figures", notes)]
+    if view.only:
+        notes.append(f"This page has {len(rows):,} of the points, as chosen with --only.")
+    keys = _results(plotter, list(view.y)) or result_keys(sweep, rows)
+    drawn = keys if view.y else [key for key in keys if any(row.get(key) for row in rows)]
+    figures = _of_results(sweep, plotter, view, drawn)
+    figures += [] if view.y else _of_points(sweep, plotter)
+    lines = cells(sweep, rows[:_MOST_ROWS], keys, len(keys))
     cut = [f"The first {_MOST_ROWS} are listed; results.csv has all."] * (len(rows) > _MOST_ROWS)
     return [
-        Section("Figures", notes, figures=_figures(sweep) if rows else []),
-        Section("Points", cut, [table]),
+        Section("Figures", notes + sweep_notes(sweep, rows, keys), figures=figures),
+        Section("Points", cut, [Table([*varied, *map(title_of, keys)], lines)]),
     ]

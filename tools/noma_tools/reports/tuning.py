@@ -8,8 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from noma_tools.answers import tuning_headline, tuning_tables
-from noma_tools.reports.charts import COLOURS, legend, title_of
+from noma_tools.reports.axes import legend
+from noma_tools.reports.looks import COLOURS
 from noma_tools.reports.page import Figure, Section, Table, plain
+from noma_tools.wording import title_of
 
 Answer = Mapping[str, Any]
 

@@ -8,7 +8,6 @@ scenario.toml   the sweep that makes it again, with its files in inputs/
 
 import json
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from noma_emulator.aloha.figures import limits
-from noma_emulator.aloha.record import SHARES
+from noma_emulator.aloha.record import SHARES, shortfalls, with_infinities
 from noma_emulator.aloha.system import ALOHA
 from noma_emulator.results import ledger, migrations, store
 from noma_emulator.results.measures import with_ci95
@@ -26,8 +25,6 @@ from noma_tools.sweeps.grid import LABEL
 
 INDEX = store.SWEEP_INDEX
 Row = dict[str, Any]
-
-_DELAY = re.compile(r"delay_p\d+(_s)?")
 
 
 def point_path(folder: Path, fingerprint: str) -> Path:
@@ -55,15 +52,6 @@ def _mean(name: str, per_run: Any, least: float, most: float) -> Row:
     mean, half = row.values()
     interval = None if half is None else [max(mean - half, least), min(mean + half, most)]
     return row | with_bounds(name, mean, interval)
-
-
-def with_infinities(row: Row) -> Row:
-    """Return a row in which a delay that is not reached is infinite, where JSON has null."""
-    if not row.get("offered"):
-        return row
-    delays = list(filter(_DELAY.fullmatch, row))
-    ends = ("", "_low", "_high") if row["delivery_ratio_low"] is not None else ("",)
-    return row | {key + end: math.inf for key in delays for end in ends if row[key + end] is None}
 
 
 @dataclass(frozen=True)
@@ -136,7 +124,7 @@ class SweepResult:
                         row |= _mean(
                             f"{metric}_diff", ours - theirs, least, most.get(metric, math.inf)
                         )
-            rows.append(row | record["figures"])
+            rows.append(row | record["figures"] | shortfalls(record["figures"]))
         return rows
 
     def columns(self) -> dict[str, list[Any]]:
