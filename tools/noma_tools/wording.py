@@ -4,8 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from noma_emulator.aloha.record import SHARES
 from noma_emulator.aloha.scenario import cell_of
 from noma_emulator.config.durations import time_text
+from noma_emulator.urllc.tail import SHARE_ABOVE
 from noma_tools.terminal import Form, index_text, percent
 
 Table = Mapping[str, Any]
@@ -32,13 +34,16 @@ _TITLES = {
     "edge_snr_db": "edge SNR (dB)",
     "blocklength": "blocklength (symbols)",
     "mean_error": "mean decoding error",
+    SHARE_ABOVE: "share of errors above 1e-5",
     "sum_rate": "sum rate (bits a symbol)",
     "training_reward": "reward a step",
     "training_error": "mean decoding error",
     "training_loss": "loss (mean squared error)",
     "training_seconds": "seconds an episode",
 }
-_SHARES = ("on_time", "delivery_ratio", "lost_or_late", "undelivered")
+SHORTFALLS = (*SHARES.values(), SHARE_ABOVE)
+"""The shares that should be near 0."""
+
 _FORMS: dict[str, Form] = {
     "users_per_slot": ".2f",
     "non_colliding": ".2f",
@@ -74,7 +79,7 @@ def is_years(key: str) -> bool:
 
 
 def is_share(key: str) -> bool:
-    return key.removesuffix("_diff").endswith(_SHARES)
+    return key.removesuffix("_diff").endswith((*SHARES, *SHORTFALLS))
 
 
 def _seconds(seconds: float) -> str:

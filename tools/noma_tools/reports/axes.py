@@ -13,9 +13,8 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from noma_tools.reports.page import has_own_size, plain
-from noma_tools.wording import NOT_REACHED, is_share, is_time, is_years, title_of
+from noma_tools.wording import NOT_REACHED, SHORTFALLS, is_share, is_time, is_years, title_of
 
-_SHORTFALLS = ("lost_or_late", "undelivered")
 _LOGARITHMIC = ("mean_error", "training_error", "training_loss", "training_seconds")
 _UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}
 _DECADES_S = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 10, 60, 600, 3600, 21_600, 86_400, 864_000)
@@ -84,12 +83,13 @@ def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
 
 
 def is_shortfall(key: str) -> bool:
-    return key.endswith(_SHORTFALLS)
+    return key.endswith(SHORTFALLS)
 
 
 def is_logarithmic(key: str) -> bool:
     """Return whether a result spans many powers of ten, as a rule."""
-    return is_shortfall(key) or key.startswith("delay_") or key in _LOGARITHMIC
+    is_wide = is_shortfall(key) or key.startswith(("delay_", "error_p")) or key in _LOGARITHMIC
+    return is_wide and not key.endswith("_diff")
 
 
 def spreads_by_ratios(values: Sequence[Any]) -> bool:
@@ -139,7 +139,7 @@ def _log_scale(axis: Axis, key: str, values: Any, beyond: float | None) -> None:
     set_scale = getattr(axes, f"set_{name}scale")
     positive = values[values > 0]
     low, high = positive.min() / 1.3, 1.3 * (beyond or positive.max())
-    if key in _LOGARITHMIC:
+    if key in _LOGARITHMIC or key.startswith("error_p"):
         set_scale("log", nonpositive="clip")
         axes.set(**{f"{name}lim": (low, high)})
         return

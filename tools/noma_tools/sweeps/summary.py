@@ -5,6 +5,7 @@ from pathlib import Path
 
 from noma_emulator.aloha.record import SHARES, with_infinities
 from noma_emulator.aloha.system import ALOHA
+from noma_emulator.urllc.tail import SHARE_ABOVE
 from noma_tools.summary import alone, camps_text, leading_keys
 from noma_tools.sweeps.table import Row, SweepResult
 from noma_tools.terminal import Form, console, figure, table
@@ -30,7 +31,11 @@ def has_saturated(sweep: SweepResult) -> bool:
 def result_keys(sweep: SweepResult, rows: Sequence[Row]) -> list[str]:
     """Return the columns that say most, the foremost first. The second may be a paired one."""
     is_aloha = sweep.system.name == ALOHA.name
-    keys = leading_keys(rows, has_saturated(sweep)) if is_aloha else [*sweep.system.metrics]
+    keys = (
+        leading_keys(rows, has_saturated(sweep))
+        if is_aloha
+        else [*sweep.system.metrics, SHARE_ABOVE]
+    )
     keys = [key for key in keys if any(row.get(key) is not None for row in rows)]
     paired = [f"{key}_diff" for key in (*SHARES, *keys)]
     paired = [key for key in paired if any(row.get(key) is not None for row in rows)]

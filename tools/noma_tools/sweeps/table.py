@@ -21,6 +21,7 @@ from noma_emulator.results import ledger, migrations, store
 from noma_emulator.results.measures import with_ci95
 from noma_emulator.results.record import Record, with_bounds
 from noma_emulator.systems import SYSTEMS, EitherSystem
+from noma_emulator.urllc.tail import SHARE_ABOVE
 from noma_tools.sweeps.grid import LABEL
 
 INDEX = store.SWEEP_INDEX
@@ -76,7 +77,9 @@ class SweepResult:
 
     def limits(self, record: Record) -> dict[str, float]:
         """Return the most that a point's figures can be, of those that have a limit."""
-        return limits(record["scenario"]) if self.system.name == ALOHA.name else {"mean_error": 1}
+        if self.system.name == ALOHA.name:
+            return limits(record["scenario"])
+        return dict.fromkeys(("mean_error", SHARE_ABOVE), 1)
 
     def finished(self) -> list[tuple[Row, Record]]:
         """Return the place and the record of each finished point."""
