@@ -2,7 +2,7 @@
 
 import numpy as np
 
-BLOCKLENGTH = 100
+BLOCKLENGTH = 100  # Keep it equal to the scenario's.
 MARGIN = 4
 
 

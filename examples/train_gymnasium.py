@@ -15,7 +15,7 @@ from noma_emulator import urllc
 from noma_emulator.gymnasium import ScheduledEnv
 
 SEES = sys.argv[1] if sys.argv[1:] else "counts"
-SCORED = {"frames": 50_000, "seed": 1000}
+SCORED = {"frames": 20_000, "seed": 1000}
 
 
 def mean_error(policy):
@@ -29,10 +29,10 @@ def mean_error(policy):
 torch.set_num_threads(1)
 cells = VecNormalize(make_vec_env(ScheduledEnv, 16, env_kwargs={"sees": SEES}), gamma=0.6)
 model = PPO("MlpPolicy", cells, n_steps=250, batch_size=500, n_epochs=5, gamma=0.6, seed=0)
-model.learn(400_000)
+model.learn(200_000)
 
 learned = mean_error(lambda seen: model.predict(cells.normalize_obs(seen), deterministic=True)[0])
 print(f"PPO       {learned:.2e} mean error")
-print(f"untrained {mean_error(lambda seen: model.action_space.sample()):.2e}")
+print(f"random    {mean_error(lambda seen: model.action_space.sample()):.2e}")
 for name in "balanced", "greedy":
     print(f"{name:9} {urllc.run(scheduler=name, **SCORED).mean_error[0]:.2e}")

@@ -36,7 +36,7 @@ torch.set_num_threads(1)
 torch.manual_seed(0)
 cells = supersuit.concat_vec_envs_v1(wrapped(parallel_env(**CELL)), 8, 0, "stable_baselines3")
 model = PPO("MlpPolicy", cells, n_steps=200, batch_size=1200, n_epochs=4, learning_rate=2e-3)
-model.learn(2_000_000)
+model.learn(500_000)
 
 print(f"PPO     {throughput(lambda seen: model.predict(seen)[0]):.3f} packets per slot")
 print(f"random  {throughput(lambda seen: np.random.randint(ACTIONS, size=len(seen))):.3f}")

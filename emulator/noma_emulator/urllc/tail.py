@@ -32,9 +32,11 @@ def _tops(bins: Ints) -> Floats:
 
 
 def exceeding(counts: Ints) -> tuple[Floats, Floats]:
-    """Return rising errors, and the share of the packets that is above each."""
+    """Return rising errors from about the 1st percentile, and the share of packets above each."""
     bins = np.arange(1, len(counts) - 1, 16)
-    return _tops(bins), 1 - counts.cumsum()[bins] / max(counts.sum(), 1)
+    shares = 1 - counts.cumsum()[bins] / max(counts.sum(), 1)
+    first = max(np.count_nonzero(shares > 0.99) - 1, 0)
+    return _tops(bins[first:]), shares[first:]
 
 
 def percentiles(counts: Ints) -> dict[str, float | None]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from noma_emulator import urllc
-from noma_emulator.urllc import plan
+from noma_emulator.urllc import plan, tail
 from tests.conftest import ROOT
 
 
@@ -12,6 +12,8 @@ def test_the_percentiles_are_those_of_the_trace_or_at_most_a_bin_above(tmp_path,
     errors = np.genfromtxt(tmp_path / "trace.csv", delimiter=",", names=True)["error"]
     summary = result.summary()
     assert summary["share_above_1e-5"] == (errors > 1e-5).mean()
+    levels, shares = tail.exceeding(result.error_counts)
+    assert shares == pytest.approx([(errors >= level).mean() for level in levels])
     for name, error in summary["error_percentiles"].items():
         exact = np.percentile(errors, float(name[1:]) - 1e-9, method="inverted_cdf")
         assert error == 0 if exact < 1e-30 else exact <= error <= exact * 1.016
