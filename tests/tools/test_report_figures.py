@@ -168,3 +168,12 @@ def test_an_agent_keeps_its_colour_and_shares_it_with_no_other():
     assert len(set(colours(*everyone))) == len(everyone)
     plain, fair = agents_looks({"ucb": "ucb", "fair": "ucb"}).values()
     assert plain["linestyle"] != fair["linestyle"]
+
+
+def test_a_sweep_of_agents_alone_names_each_in_a_row_of_one_panel(tmp_path):
+    labels = [f"a long label, as people write them, for p = {n / 20}" for n in range(14)]
+    variants = [{"label": each, "p": n / 20} for n, each in enumerate(labels)]
+    result = sweep(tmp_path, variant=variants, agent="aloha", frames=20)
+    figure = by_name(sweep_sections(result, View()))["throughput"]
+    assert (figure.panels, figure.data["series"]) == (1, labels)
+    assert "p = 0.65" in opened(report(tmp_path, figure="throughput")).text

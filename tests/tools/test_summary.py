@@ -51,7 +51,8 @@ def test_queued_traffic_leads_with_its_packets_and_gives_times():
 
 
 def test_a_percentile_that_is_not_reached_says_so():
-    assert rows(**QUEUED, p=0)["delay, 50%"] == ["not reached", "only 0% were delivered"]
+    assert rows(**QUEUED, p=0)["delay, 50%"] == ["not reached", "none were delivered"]
+    assert rows(**QUEUED, p=0, runs=2, devices=1)["delay, 50%"][0] == "not reached (≥ 1)"
 
 
 def test_a_mixed_fleet_has_both_kinds_of_figures_in_80_columns(capsys, monkeypatch):

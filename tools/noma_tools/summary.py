@@ -96,10 +96,11 @@ def _packet_rows(row: Summary) -> Rows:
     for p in PERCENTILES:
         remark = f"{unit}for {p}% of those offered"
         if row["delay_frames"][f"p{p}"] is None:
-            remark = f"only {alone(row, 'delivery_ratio')} were delivered"
+            some = f"only {alone(row, 'delivery_ratio')}" if packets["delivered"] else "none"
+            remark = f"{some} were delivered"
         yield f"delay, {p}%", shown(row, f"delay_p{p}{suffix}"), remark
     rest = SHARES[share]
-    if not row[rest]:
+    if row[rest] in (0, 1):
         return
     if (worst := f"worst_5_percent_{rest}") in row:
         yield "worst 5%", alone(row, worst), f"{title_of(rest)}, at those devices"

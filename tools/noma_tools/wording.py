@@ -62,7 +62,7 @@ def title_of(key: str) -> str:
     """Return a key in words. One in seconds has no unit, as each of its values brings its own."""
     if key.endswith("_diff"):
         base = key.removesuffix("_diff")
-        return "gain in " + "the share " * is_share(base) + title_of(base)
+        return "difference in " + "the share " * is_share(base) + title_of(base)
     if key.startswith("worst_5_percent_"):
         return title_of(key.removeprefix("worst_5_percent_")) + ", worst 5%"
     if is_time(key):

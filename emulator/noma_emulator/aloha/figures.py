@@ -51,6 +51,12 @@ def _ratio(name: str, tops: Any, bottoms: Any) -> Figures:
     return {name: ratio(tops.sum(), bottoms.sum()), f"{name}_interval": interval}
 
 
+def _delay_interval(low: Floats, high: Floats, share: float) -> intervals.Interval:
+    """Return the delays at which the delay curve's bounds reach a share. 1 is the least."""
+    delays = (measures.delay_at(each, share) for each in (high, low))
+    return [None if each is None else max(each, 1) for each in delays] if len(low) else None
+
+
 def _of_the_worst(values: Floats) -> float | None:
     """Return the mean of the lowest 5% of the values that are not NaN."""
     known = values[~np.isnan(values)]
@@ -124,8 +130,7 @@ class Scope:
             **_share("on_time", in_time.sum(axis=1), judged.sum(axis=1)),
             "delay_frames": {p: measures.delay_at(within, s) for p, s in percents.items()},
             "delay_frames_interval": {
-                p: [measures.delay_at(each, s) for each in (high, low)] if len(low) else None
-                for p, s in percents.items()
+                p: _delay_interval(low, high, s) for p, s in percents.items()
             },
             **_ratio("age_of_information_frames", *ages),
             "worst_5_percent": {

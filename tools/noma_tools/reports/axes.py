@@ -19,6 +19,7 @@ _LOGARITHMIC = ("mean_error", "training_error", "training_loss", "training_secon
 _UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}
 _DECADES_S = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 10, 60, 600, 3600, 21_600, 86_400, 864_000)
 _MOST_TICKS = 6
+_FULL_WIDTH = 11
 _LETTERS_IN_AN_INCH = 14
 
 LOG_TO_ZERO = "Where a share is 0, the logarithmic axis ends in a step down to 0."
@@ -40,14 +41,14 @@ def grow(axes: Axes, height: float, width: float = 0) -> None:
         canvas.set_size_inches(np.maximum(canvas.get_size_inches(), (width, height)))
 
 
-def panels(axes: Axes, titles: Sequence[str], roomy: bool = False) -> list[Axes]:
+def panels(axes: Axes, titles: Sequence[str]) -> list[Axes]:
     """Return small multiples in place of the axes, one for each title."""
     grid = [axes]
     canvas: Any = axes.figure
     columns = len(titles) if len(titles) <= 4 else min((4, 3), key=lambda n: -len(titles) % n)
     if len(titles) > 1:
         rows = -(-len(titles) // columns)
-        grow(axes, 0.9 + 2 * rows, 11 if roomy or columns > 2 else 5.4)
+        grow(axes, 0.9 + 2 * rows, _FULL_WIDTH)
         axes.remove()
         grid = list(canvas.subplots(rows, columns, sharex=True, sharey=True).flat)
         for position in range(len(titles), len(grid)):
@@ -59,12 +60,39 @@ def panels(axes: Axes, titles: Sequence[str], roomy: bool = False) -> list[Axes]
     return grid[: len(titles)]
 
 
+def shape_of(grid: Sequence[Axes]) -> tuple[int, int]:
+    """Return the rows and the columns of some panels."""
+    return grid[0].get_subplotspec().get_gridspec().get_geometry()  # type: ignore[union-attr]
+
+
 def name_axes(grid: Sequence[Axes], x_title: str, y_title: str) -> None:
     """Name the axes of the panels that are lowest, and of those that are leftmost."""
-    columns = grid[0].get_subplotspec().get_gridspec().ncols  # type: ignore[union-attr]
+    rows, columns = shape_of(grid)
+    canvas: Any = grid[0].figure
+    room = int(_LETTERS_IN_AN_INCH * (canvas.get_figheight() - 0.7) / rows)
+    y_title = textwrap.fill(y_title, max(room, 12))
     for position, axes in enumerate(grid):
         axes.set_xlabel(plain(x_title) if position + columns >= len(grid) else "")
         axes.set_ylabel("" if position % columns else plain(y_title))
+
+
+def name_rows(grid: Sequence[Axes], names: Sequence[str], step: int = 1) -> None:
+    """Write names down the y axis, and make room for them."""
+    texts = fitted(names, 32)
+    grid[0].set_yticks(step * np.arange(len(names)), texts)
+    grid[0].set_ylim(len(names) - 0.5, -0.5)
+    lines = len(names) * max(text.count("\n") + 1 for text in texts)
+    grow(grid[0], 0.5 + 0.16 * lines * shape_of(grid)[0])
+
+
+def name_columns(grid: Sequence[Axes], names: Sequence[str], step: int = 1) -> None:
+    """Write names along the x axes, upright if they would touch."""
+    texts = fitted(names, 24)
+    crowded = len(names) * max(map(len, names)) > (50 if len(grid) == 1 else 30)
+    lines = len(names) * max(text.count("\n") + 1 for text in texts)
+    grow(grid[0], 0, 1.7 + 0.16 * lines * shape_of(grid)[1])
+    for axes in grid:
+        axes.set_xticks(step * np.arange(len(names)), texts, rotation=90 * crowded)
 
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:

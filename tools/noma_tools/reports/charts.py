@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from noma_tools.reports.axes import (
     LOG_TO_ZERO,
-    fitted,
-    grow,
     is_logarithmic,
     is_shortfall,
     legend,
     name_axes,
+    name_rows,
     panels,
     scale,
     spreads_by_ratios,
@@ -24,7 +24,7 @@ from noma_tools.reports.page import Figure
 from noma_tools.wording import is_share, title_of
 
 _MOST_MARKED_POINTS = 30
-MOST_LINES = 12
+_MOST_LINES = 12
 """In one panel. Any more go to further panels."""
 
 _YARDSTICK: Any = {"color": "#666666", "linestyle": "--", "linewidth": 1}
@@ -65,7 +65,7 @@ def _bounded(line: Line, most: float) -> Line:
     return replace(line, mean=mean, ci95=half, low=low, high=high)  # type: ignore[arg-type]
 
 
-def _arranged(lines: Sequence[Line]) -> dict[str, list[Line]]:
+def _arranged(lines: Sequence[Line], most: int = _MOST_LINES) -> dict[str, list[Line]]:
     """Return the lines of each panel, each with its look."""
     labels = list(dict.fromkeys(line.label for line in lines))
     looks = {label: look(position) for position, label in enumerate(labels)}
@@ -76,27 +76,27 @@ def _arranged(lines: Sequence[Line]) -> dict[str, list[Line]]:
         whole.setdefault(line.panel, []).append(replace(line, style=style or looks[line.label]))
     arranged = {}
     for title, own in whole.items():
-        parts = -(-len(own) // MOST_LINES)
+        parts = -(-len(own) // most)
         for part in range(parts):
             name = f"{title} ({part + 1} of {parts})".strip() if parts > 1 else title
             arranged[name] = own[part * len(own) // parts : (part + 1) * len(own) // parts]
     return arranged
 
 
-def _draw_line(axes: Axes, line: Any, top: float, steps: bool) -> Any:
+def _draw_line(axes: Axes, line: Any, top: float, steps: bool, alpha: float) -> Any:
     order = np.argsort(line.x, kind="stable")
     x = np.array(line.x)[order]
     mean, low, high = (np.minimum(each[order], top) for each in (line.mean, line.low, line.high))
     style = line.style | ({"marker": ""} if steps or len(x) > _MOST_MARKED_POINTS else {})
-    band: Any = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
+    band: Any = {"color": style["color"], "alpha": alpha, "linewidth": 0}
     axes.fill_between(x, low, high, step="post" if steps else None, **band)
     return axes.plot(x, mean, drawstyle="steps-post" if steps else "default", **style)[0]
 
 
-def _draw_dots(axes: Axes, line: Any, top: float, x: Any) -> Any:
+def _draw_dots(axes: Axes, line: Any, top: float, rows: Any) -> Any:
     mean, low, high = (np.minimum(each, top) for each in (line.mean, line.low, line.high))
     style = line.style | {"linestyle": "", "markersize": 5}
-    return axes.errorbar(x, mean, np.abs([mean - low, high - mean]), capsize=2, **style)
+    return axes.errorbar(mean, rows, None, np.abs([mean - low, high - mean]), capsize=2, **style)
 
 
 def _columns(keys: tuple[str, str], lines: Sequence[Any]) -> dict[str, Any]:
@@ -124,12 +124,14 @@ def lines_figure(
 ) -> Figure:
     """Return a figure of lines. `keys` name x and y, and set their scales unless `log` does.
 
-    `levels` are horizontal yardsticks, and `marks` vertical ones.
+    `levels` are horizontal yardsticks, and `marks` vertical ones. Where x is not a number, each of
+    its values gets a row of dots.
     """
     x_key, y_key = keys
     most = 1 if y_key == "mean_error" or is_share(y_key) else np.inf
     bounded: list[Any] = [_bounded(line, most) for line in lines]
-    arranged = _arranged(bounded)
+    is_named = all(list(line.x) == [line.label] for line in lines)
+    arranged = _arranged(bounded, len(lines) if is_named else _MOST_LINES)
     every_x = [x for line in lines for x in line.x]
     numeric = all(type(x) in (int, float) for x in every_x)
     categories = list(dict.fromkeys(map(str, every_x)))
@@ -143,48 +145,45 @@ def lines_figure(
     is_endless, every_y = np.isinf(every_y).any(), every_y[np.isfinite(every_y)]
     top = 3 * every_y.max(initial=0) or 1 if is_endless else np.inf
 
-    def draw(axes: Axes) -> None:
+    def scale_results(axis: Axis) -> str:
+        if not log_y and not is_endless and (every_y >= 0).all():
+            axis.axes.set(**{f"{axis.axis_name}lim": (0, 1.05 * axis.get_view_interval()[1])})  # type: ignore[attr-defined]
+        values = every_y if len(every_y) or not is_endless else [top]
+        return scale(axis, y_key, values, log_y or is_endless, top if is_endless else None)
+
+    def draw_lines(axes: Axes) -> None:
         grid, handles = panels(axes, list(arranged)), {}
         for panel, own in zip(grid, arranged.values(), strict=True):
-            for position, line in enumerate(own):
-                if numeric:
-                    handles[line.label] = _draw_line(panel, line, top, steps)
-                else:
-                    nudge = 0.5 * ((position + 0.5) / len(own) - 0.5)
-                    x = [categories.index(str(each)) + nudge for each in line.x]
-                    handles[line.label] = _draw_dots(panel, line, top, x)
+            for line in own:
+                handles[line.label] = _draw_line(panel, line, top, steps, min(0.18, 0.6 / len(own)))
             for label, level in (levels or {}).items():
                 handles[label] = panel.axhline(level, **_YARDSTICK)
             for label, mark in (marks or {}).items():
                 handles[label] = panel.axvline(mark, **_YARDSTICK | {"linestyle": ":"})
             panel.grid()
-        first, x_title = grid[0], title_of(x_key)
-        if numeric:
-            log_x = spreads_by_ratios(every_x) if log[0] is None else log[0]
-            x_title = scale(first.xaxis, x_key, [*every_x, *(marks or {}).values()], log_x)
-        else:
-            name_categories(grid, categories)
-            first.set_xlim(-0.5, len(categories) - 0.5)
-        if not log_y and not is_endless and (every_y >= 0).all():
-            first.set_ylim(0, 1.05 * first.get_ylim()[1])
-        beyond = top if is_endless else None
-        values = every_y if len(every_y) or not is_endless else [top]
-        name_axes(grid, x_title, scale(first.yaxis, y_key, values, log_y or is_endless, beyond))
+        log_x = spreads_by_ratios(every_x) if log[0] is None else log[0]
+        x_title = scale(grid[0].xaxis, x_key, [*every_x, *(marks or {}).values()], log_x)
+        name_axes(grid, x_title, scale_results(grid[0].yaxis))
         if len(handles) > 1:
-            legend(first, list(handles.values()), list(handles))
+            legend(grid[0], list(handles.values()), list(handles))
+
+    def draw_dots(axes: Axes) -> None:
+        grid, handles = panels(axes, list(arranged)), {}
+        for panel, own in zip(grid, arranged.values(), strict=True):
+            for position, line in enumerate(own):
+                nudge = 0 if is_named else 0.6 * ((position + 0.5) / len(own) - 0.5)
+                rows = [categories.index(str(each)) + nudge for each in line.x]
+                handles[line.label] = _draw_dots(panel, line, top, rows)
+            panel.grid()
+        name_rows(grid, categories)
+        name_axes(grid, scale_results(grid[0].xaxis), "" if is_named else title_of(x_key))
+        if len(handles) > 1 and not is_named:
+            legend(grid[0], list(handles.values()), list(handles))
 
     if log_y and is_shortfall(y_key) and (means == 0).any():
         caption = f"{caption} {LOG_TO_ZERO}".strip()
+    draw = draw_lines if numeric else draw_dots
     return Figure(name, title, caption, draw, _columns(keys, bounded), len(arranged))
-
-
-def name_categories(grid: Sequence[Axes], names: Sequence[str]) -> None:
-    """Write names along the x axes, slanted if they would touch."""
-    crowded = len(names) * max(map(len, names)) > (50 if len(grid) == 1 else 30)
-    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    grow(grid[0], 0, min(0.25 * len(names), 11))
-    for axes in grid:
-        axes.set_xticks(range(len(names)), fitted(names, 24), **slant)
 
 
 def trade_off_figure(
@@ -244,10 +243,8 @@ def losses_figure(caption: str, labels: Sequence[str], shares: Sequence[Sequence
             axes.barh(range(len(parts)), 100 * parts[:, i], 0.7, 100 * left[:, i], color=colour)
             for i, colour in enumerate(colours)
         ]
-        names = fitted(labels, 40)
-        axes.set_yticks(range(len(labels)), names)
-        axes.set(xlabel="% of transmissions", xlim=(0, 100), ylim=(len(labels) - 0.5, -0.5))
-        grow(axes, 0.5 + 0.16 * len(names) * (1 + max(name.count("\n") for name in names)))
+        name_rows([axes], labels)
+        axes.set(xlabel="% of transmissions", xlim=(0, 100))
         legend(axes, bars, ["decoded", *causes])
 
     data = {"of": labels, "decoded": parts[:, 0]} | dict(zip(causes, lost.T, strict=True))

@@ -14,16 +14,16 @@ from matplotlib.ticker import NullLocator
 from noma_host.arrays import Floats
 from noma_tools.reports.axes import (
     axis_title,
-    fitted,
-    grow,
     is_logarithmic,
     log_ticks,
     name_axes,
+    name_columns,
+    name_rows,
     panels,
     power_below,
+    shape_of,
     tick_text,
 )
-from noma_tools.reports.charts import name_categories
 from noma_tools.reports.page import Figure
 from noma_tools.terminal import number
 from noma_tools.wording import NOT_REACHED, form_of, title_of
@@ -62,7 +62,7 @@ def colour_bar(grid: Sequence[Axes], drawn: Any, key: str) -> None:
 
 
 def _write_values(axes: Axes, image: Any, values: Floats, key: str, has_room: bool) -> None:
-    form = ".0e" if key.startswith("mean_error") else form_of(key)
+    form = ".1e" if key.startswith("mean_error") else form_of(key)
     for (row, column), value in np.ndenumerate(values):
         if np.isinf(value):
             axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, color="black", lw=0))
@@ -73,11 +73,11 @@ def _write_values(axes: Axes, image: Any, values: Floats, key: str, has_room: bo
             axes.text(column, row, text, ha="center", va="center", fontsize=7, color=colour)
 
 
-def _thinned(names: Sequence[str]) -> list[str]:
-    """Leave gaps among many numbers. Names all stay."""
-    step = -(-len(names) // _MOST_NAMED)
+def _thinned(names: Sequence[str]) -> tuple[Sequence[str], int]:
+    """Return the names to write, and the cells from one to the next. Only numbers are skipped."""
     is_number = all(name.lstrip("-")[:1].isdigit() for name in names)
-    return [name if n % step == 0 or not is_number else "" for n, name in enumerate(names)]
+    step = -(-len(names) // _MOST_NAMED) if is_number else 1
+    return names[::step], step
 
 
 def heat_figure(
@@ -94,18 +94,17 @@ def heat_figure(
     palette = "RdBu" if key.endswith("_diff") else "viridis_r" if is_logarithmic(key) else "viridis"
 
     def draw(axes: Axes) -> None:
-        grid, norm = panels(axes, list(maps), roomy=True), colour_scale(key, every)
-        layout: Any = grid[0].get_subplotspec()
-        rows, columns = layout.get_gridspec().get_geometry()
-        grow(grid[0], 0.9 + 0.16 * rows * sum(map(bool, _thinned(ys))))
-        name_categories(grid, _thinned(xs))
+        grid, norm = panels(axes, list(maps)), colour_scale(key, every)
+        rows, columns = shape_of(grid)
+        name_rows(grid, *_thinned(ys))
+        name_columns(grid, *_thinned(xs))
         canvas: Any = grid[0].figure
         cell = (canvas.get_size_inches() - (1.7, 0.7)) / (columns * len(xs), rows * len(ys))
         for panel, values in zip(grid, every, strict=True):
             options: Any = {"aspect": "auto", "origin": "lower", "interpolation": "none"}
             image = panel.imshow(values, colormaps[palette], norm, **options)
             _write_values(panel, image, values, key, all(cell >= _CELL_INCHES))
-            panel.set_yticks(range(len(ys)), fitted(_thinned(ys), 24))
+        grid[0].set(xlim=(-0.5, len(xs) - 0.5), ylim=(-0.5, len(ys) - 0.5))
         name_axes(grid, title_of(x_key), title_of(y_key))
         colour_bar(grid, image, key)
 

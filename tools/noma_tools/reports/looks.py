@@ -30,6 +30,8 @@ _BUILT_IN = {
 _MARKERS = "os^Dv<>Ph*X"
 _DASHES = ("-", "--", ":", "-.")
 _MOST_VARIANTS_OF_A_COLOUR = 3
+_MOST_SHADES = 6
+"""That can be told apart without dashes."""
 
 WHOLE: Look = {"color": "#000000", "marker": "o", "linestyle": "-"}
 """Of a whole that has several agents in it."""
@@ -48,7 +50,11 @@ def look(style: int) -> Look:
 def ordered_looks(count: int) -> list[Look]:
     """Return looks from dark to light, for series that are a number's values."""
     colours = colormaps["viridis"](np.linspace(0, 0.85, count))
-    return [look(n % len(COLOURS)) | {"color": tuple(each)} for n, each in enumerate(colours)]
+    dashes = _DASHES if count > _MOST_SHADES else _DASHES[:1]
+    return [
+        look(n) | {"color": tuple(each), "linestyle": dashes[n % len(dashes)]}
+        for n, each in enumerate(colours)
+    ]
 
 
 def is_agent(name: str) -> bool:

@@ -101,7 +101,8 @@ class Plotter:
         """Return a result against a varied key."""
         lines, x_key = [], self._positions(x, [])[0]
         by_agent = x == self._sweep.series and not self.others(x)
-        for label, style, panel, points in self._groups(None if by_agent else x):
+        groups = list(self._groups(None if by_agent else x))
+        for label, style, panel, points in groups:
             rows = [row for row, _ in points]
             mean, ci95, low, high = (
                 [row.get(y + end) for row in rows] for end in ("", "_ci95", "_low", "_high")
@@ -109,6 +110,8 @@ class Plotter:
             if any(value is not None for value in mean):
                 xs = self._positions(x, rows)[1]
                 lines.append(Line(label, xs, mean, ci95, style, low, high, panel))
+        if len(labels := {line.label for line in lines}) == 1 < len({each[0] for each in groups}):
+            caption = f"{caption} Only {labels.pop()} has this result.".strip()
         return lines_figure(name, title, caption, (x_key, y), lines, log=log)
 
     def curves(self, name: str, title: str, caption: str, y: str) -> Figure:

@@ -1,5 +1,6 @@
 """The report of a sweep: the figures that suit its traffic, or those that its user chose."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,7 +22,7 @@ from noma_tools.sweeps.summary import (
     value_names,
     yardstick,
 )
-from noma_tools.sweeps.table import SweepResult
+from noma_tools.sweeps.table import Row, SweepResult
 from noma_tools.wording import title_of
 
 _MOST_ROWS = 2000
@@ -85,6 +86,11 @@ def _results(plotter: Plotter, names: list[str]) -> list[str]:
         if name not in numbers:
             raise unknown("result", name, sorted(numbers))
     return names
+
+
+def _has_values(rows: list[Row], key: str) -> bool:
+    """Return whether a result is ever anything but missing, 0 or not reached."""
+    return any(row.get(key) not in (None, 0, math.inf) for row in rows)
 
 
 def _of_results(sweep: SweepResult, plotter: Plotter, view: View, keys: list[str]) -> list[Figure]:
@@ -155,7 +161,7 @@ def sweep_sections(sweep: SweepResult, view: View) -> list[Section]:
     if view.only:
         notes.append(f"This page has {len(rows):,} of the points, as chosen with --only.")
     keys = _results(plotter, list(view.y)) or result_keys(sweep, rows)
-    drawn = keys if view.y else [key for key in keys if any(row.get(key) for row in rows)]
+    drawn = keys if view.y else [key for key in keys if _has_values(rows, key)]
     figures = _of_results(sweep, plotter, view, drawn)
     figures += [] if view.y else _of_points(sweep, plotter)
     lines = cells(sweep, rows[:_MOST_ROWS], keys, len(keys))

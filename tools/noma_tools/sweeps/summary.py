@@ -13,11 +13,15 @@ from noma_tools.wording import costs_notes, form_of, title_of, traffic_kinds
 
 _MOST_ROWS_SHOWN = 60
 _MOST_CAMPS_NAMED = 10
+_LONGEST_YARDSTICK = 24
 
 
 def readable_rows(sweep: SweepResult) -> list[Row]:
     """Return the rows to show. Format 1's delays are left out, as they skip the lost packets."""
     rows = list(map(with_infinities, sweep.rows()))
+    if has_saturated(sweep):  # Then users per slot are shown, which a queue alone does not have.
+        for row, (_, record) in zip(rows, sweep.finished(), strict=True):
+            row |= {} if traffic_kinds(record["scenario"])[0] else {"users_per_slot": None}
     if sweep.index["format"] == 1:
         return [{k: v for k, v in row.items() if not k.startswith("delay_p")} for row in rows]
     return rows
@@ -55,7 +59,8 @@ def value_names(sweep: SweepResult, key: str) -> dict[str, str]:
 
 def yardstick(sweep: SweepResult) -> str:
     """Return the name of the series from which the paired differences are."""
-    return next(iter(value_names(sweep, sweep.series).values())) if sweep.series else ""
+    name = next(iter(value_names(sweep, sweep.series).values())) if sweep.series else ""
+    return name if len(name) <= _LONGEST_YARDSTICK else "the first"
 
 
 def place_text(sweep: SweepResult, row: Row) -> str:
