@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _LOW_30 = const(0x3FFFFFFF)
 
+_unseeded = 0  # Agents made without a seed so far: those on one chip must differ too.
+
 
 def import_agent(name: str) -> "Any":
     """Import a built-in agent, or else a top-level module of that name."""
@@ -55,8 +57,10 @@ def settings_row(module: "Any", slots: int, levels: int, values: "dict[str, floa
 
 
 def _chip_seed() -> bytes:
-    """Either part would do on most chips, but some share an id, and some start with poor noise."""
-    return chip.unique_id() + urandom(8)
+    """Any chip has an id and noise, but some share the one, and some have little of the other."""
+    global _unseeded
+    _unseeded += 1
+    return chip.unique_id() + urandom(8) + str(_unseeded).encode()
 
 
 class Agent(Device):

@@ -51,6 +51,16 @@ def test_a_snapshot_saved_under_the_shared_id_loads_with_a_new_generator(be):
     assert (new.state[2:], new.state[:2] == old.state[:2]) == (old.state[2:], False)
 
 
+def test_with_no_noise_agents_still_differ_on_one_chip_and_between_two(be, monkeypatch):
+    monkeypatch.setattr("noma_firmware.agent.urandom", bytes)
+    seeds = set()
+    for mac in MACS:
+        be("RP2040", mac)
+        monkeypatch.setattr("noma_firmware.agent._unseeded", 0)
+        seeds |= {tuple(Agent("aloha").state[:2]) for _ in range(2)}
+    assert len(seeds) == 4
+
+
 def test_boards_with_one_id_start_with_different_seeds(micropython, tmp_path, flashed):
     (tmp_path / "machine.py").write_text("def unique_id(): return b'clone'")
     code = f"import sys; sys.path.append({str(flashed)!r})\nfrom noma_firmware import Agent\n"

@@ -133,14 +133,14 @@ def check(port: str, say: Callable[[str], None] = lambda step: None) -> Checked:
     with _as_new(port), tempfile.TemporaryDirectory() as folder:
         say(f"{port}: flashing and measuring bytecode")
         plain = measure(flash(port, bytecode=True))
-        say("flashing and measuring native code")
-        flashed = flash(port)
-        fast = measure(flashed) if flashed.native else None
-        trials = _trials(port, Path(folder), say)
         say("Ctrl-C, seeds and saving")
         with repl_on(port) as repl:
             if not repl.run(_SAVE):
                 raise NomaError(f"on {port}, two agents shared a seed or a save did not load")
+        say("flashing and measuring native code")
+        flashed = flash(port)
+        fast = measure(flashed) if flashed.native else None
+        trials = _trials(port, Path(folder), say)
         say("putting the board's files back")
     about = flashed.machine, flashed.micropython, flashed.native, flashed.note
     return Checked(port, *about, plain, fast, trials)
