@@ -67,6 +67,8 @@ def _put_back(repl: Repl) -> None:
 
 @contextmanager
 def _as_new(port: str) -> Iterator[None]:
+    is_aside = False
+
     def news() -> str:
         return is_aside * (
             f"The board's own {MAIN} and {PACKAGE} are in its folder {ASIDE}. Move them back, or "
@@ -80,7 +82,6 @@ def _as_new(port: str) -> Iterator[None]:
                 _put_back(repl)
         is_aside = False
 
-    is_aside = False
     with telling(news):
         try:
             with repl_on(port) as repl:
