@@ -37,12 +37,13 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
     Without a terminal, a line every ten seconds takes the bar's place.
     """
-    began = logged = time.monotonic()
+    began = logged = moving = time.monotonic()
     bar: Any = None
 
     def update(share: float) -> None:
-        nonlocal bar, logged
+        nonlocal bar, logged, moving
         now = time.monotonic()
+        moving = moving if share else now  # Compiling says nothing of the pace.
         if bar:
             bar.update(bar.task_ids[0], completed=share, description=title if share else "starting")
         elif sys.stderr.isatty() and now - began > _QUIET_S:
@@ -50,8 +51,8 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
             bar = stack.enter_context(Progress(console=console(stderr=True), transient=True))
             bar.add_task("starting", total=1)
-        elif now - logged > _LOG_EVERY_S and share:
-            logged, left = now, (now - began) * (1 - share) / share
+        elif now - max(logged, moving) > _LOG_EVERY_S:
+            logged, left = now, (now - moving) * (1 - share) / share
             print(f"{title}: {share:.0%}, about {left:.0f} s left", file=sys.stderr)
 
     with ExitStack() as stack:

@@ -9,11 +9,12 @@ from types import FrameType
 from typing import Any
 
 from noma_emulator.agents.loader import with_copies
-from noma_emulator.agents.source import Source
+from noma_emulator.agents.source import Source, statements
 from noma_emulator.agents.watching import STRICT_MODULE
 from noma_firmware.rows import action_count
 
 SMALL_INTS = range(-(1 << 30), 1 << 30)
+_STAY_SMALL = ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift, ast.Mod
 
 
 class RuleError(Exception):
@@ -42,7 +43,8 @@ class StrictRow:
         return index
 
     def __getitem__(self, index: Any) -> Any:
-        return self.words[self._check(index)]
+        is_sound = type(index) is int and 0 <= index < len(self.words)
+        return self.words[index if is_sound else self._check(index)]
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if self.name == "settings":
@@ -94,6 +96,8 @@ def check_sleep(frames: Any, settings: Sequence[int]) -> int:
 
 
 def _small(value: Any) -> Any:
+    if type(value) is int and -(1 << 30) <= value < 1 << 30:
+        return value
     if isinstance(value, float):
         raise RuleError(f"a float ({value:g}) is computed here. Use fixed point, and // to divide.")
     if isinstance(value, int) and value not in SMALL_INTS:
@@ -105,25 +109,39 @@ def _small(value: Any) -> Any:
 
 
 class _CheckValues(ast.NodeTransformer):
-    """Passes each value that a function computes or reads through `_small`."""
+    """Passes each value through `_small` where it enters a function, or may first be too large."""
 
     def __init__(self) -> None:
         self._inside = False
+        self._locals: set[str] = set()
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        outside, self._inside = self._inside, True
+        outside, self._inside = (self._inside, self._locals), True
+        names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+        self._locals = {each.id for each in names if isinstance(each.ctx, ast.Store)}
+        self._locals |= {each.arg for each in node.args.args[: -len(node.args.defaults) or None]}
         body = ast.Module(node.body, [])
         node.body = self.generic_visit(body).body  # type: ignore[attr-defined]
-        self._inside = outside
+        self._inside, self._locals = outside
         return node
 
     def _checked(self, node: ast.expr) -> ast.AST:
         self.generic_visit(node)
+        match node:
+            case ast.Constant(int(number)) if number in SMALL_INTS:
+                return node
+            case ast.Name(name) | ast.Subscript(ast.Name("state" | "settings" as name)) if (
+                name in self._locals
+            ):
+                return node
+            case ast.BinOp(op=operator) if isinstance(operator, _STAY_SMALL):
+                return node
         if not self._inside or not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
             return node
         return ast.copy_location(ast.Call(ast.Name("_small", ast.Load()), [node], []), node)
 
     visit_BinOp = visit_UnaryOp = visit_Name = visit_Constant = _checked
+    visit_Subscript = visit_Attribute = _checked
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         function, checked = node.func, self._checked(node)
@@ -135,8 +153,8 @@ class _CheckValues(ast.NodeTransformer):
         self.generic_visit(node)
         if not self._inside or not isinstance(node.target, ast.Name):
             return [node]  # A row checks what is stored in it.
-        result = self._checked(ast.copy_location(ast.Name(node.target.id, ast.Load()), node))
-        return [node, ast.copy_location(ast.Expr(result), node)]  # type: ignore[arg-type]
+        check = "" if isinstance(node.op, _STAY_SMALL) else f"_small({node.target.id})"
+        return [node, *statements(check, node)]
 
 
 @cache

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from noma_emulator.check.allocation import source_problems
 from noma_emulator.check.replay import Case
 from noma_emulator.check.sleeping import check_silence
 from noma_emulator.config.settings import read_text
+from noma_emulator.jobs.workers import Progress
 from noma_firmware.rows import MOST_FRAMES_AT_ONCE
 from noma_host.errors import InputError
 
@@ -32,6 +34,8 @@ _LONG_SILENCES = (0, 200, 6000, MOST_FRAMES_AT_ONCE)
 _REPLAYED_SILENCES = (0, 1, 7, 200, 6000, 1_000_000)
 _FRAMES = 600
 _REPLAYED_FRAMES = 200
+_SHARE_OF_LIVES = 0.6
+"""Of the time that a check takes."""
 
 
 @dataclass
@@ -113,7 +117,9 @@ def _compare(agent: AgentFile, runtime: str, ours: list[Any], theirs: list[Any])
         )
 
 
-def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> None:
+def _examine(
+    agent: AgentFile, micropython: str | None, verdict: Verdict, progress: Progress
+) -> None:
     verdict.state_bytes = 4 * agent.state_words(agent.settings_row(*_CELLS[0], {}))
     if agent.row_type != "i":
         raise InputError(f"{agent.name}: its row holds floats. Move it to fixed point.")
@@ -121,7 +127,10 @@ def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> Non
     if verdict.problems:
         return
     lucks = [luck for luck in _LUCK if luck != _SELDOM or hasattr(agent.module, "elapse")]
-    lives = [c for setup in _setups(agent) for luck in lucks for c in _live(agent, setup, luck)]
+    lives, planned = [], list(product(_setups(agent), lucks))
+    for done, (setup, luck) in enumerate(planned):
+        progress(_SHARE_OF_LIVES * done / len(planned))
+        lives += _live(agent, setup, luck)
     cases = _fleet_cases(agent, lives)
     expected = [replay.on_cpython(agent, case) for case in cases]
     verdict.passed += [
@@ -132,6 +141,7 @@ def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> Non
     ]
     if hasattr(agent.module, "elapse"):
         verdict.passed += ["the same state however its silent frames are split"]
+    progress((1 + _SHARE_OF_LIVES) / 2)
     _compare(agent, "the compiled fleet", expected, [replay.on_fleet(agent, c) for c in cases])
     if micropython:
         _compare(agent, "MicroPython", expected, replay.on_micropython(agent, cases, micropython))
@@ -143,7 +153,9 @@ def _examine(agent: AgentFile, micropython: str | None, verdict: Verdict) -> Non
         verdict.not_checked += ["MicroPython: put `micropython` on the PATH, or set MICROPYTHON"]
 
 
-def check_agent(name: str | Path, micropython: str | None = None) -> Verdict:
+def check_agent(
+    name: str | Path, micropython: str | None = None, progress: Progress = lambda share: None
+) -> Verdict:
     """Return whether an agent is fit for a board. `micropython` is a desktop interpreter."""
     if str(name).lower().endswith(".py"):
         read_text(Path(name))  # A file that cannot be read is bad input, not an unfit agent.
@@ -151,7 +163,7 @@ def check_agent(name: str | Path, micropython: str | None = None) -> Verdict:
         find_agent(name)
     verdict = Verdict(Path(name).name)
     try:
-        _examine(find_agent(name), micropython, verdict)
+        _examine(find_agent(name), micropython, verdict, progress)
     except InputError as error:
         verdict.problems.append(str(error))
     return verdict

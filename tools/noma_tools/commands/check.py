@@ -17,9 +17,10 @@ def command(agent: str, json: bool) -> int:
 
     from noma_emulator.check.verdict import check_agent
     from noma_host.boards.virtual import desktop_micropython
-    from noma_tools.terminal import print_json
+    from noma_tools.terminal import print_json, progress_bar
 
-    verdict = check_agent(agent, desktop_micropython())
+    with progress_bar("checking") as progress:
+        verdict = check_agent(agent, desktop_micropython(), progress)
     if json:
         print_json({"fit": verdict.fit} | asdict(verdict))
     elif verdict.fit:
