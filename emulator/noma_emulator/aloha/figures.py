@@ -204,5 +204,5 @@ class Scope:
 
 
 def _camps(name: str, per_run: Floats) -> Figures | None:
-    found = intervals.camps(per_run)
+    found = intervals.camps(per_run, None if name == "throughput" else 1)
     return {"figure": name} | found if found else None

@@ -16,7 +16,7 @@ Interval = list[Any] | None
 
 _LEAST_RUNS_FOR_CAMPS = 4
 _LEAST_GAP = 0.25
-"""Between two camps, as a share of the upper one's mean."""
+"""Between two camps, as a share of the figure's scale."""
 _GAP_IN_DEVIATIONS = 5.0
 
 
@@ -70,10 +70,11 @@ def of_share(hits: ArrayLike, totals: ArrayLike) -> Interval:
     return [*map(float, share_bounds(some.sum(), (some @ some, some @ every), every))]
 
 
-def camps(per_run: Floats) -> dict[str, list[Any]] | None:
+def camps(per_run: Floats, whole: float | None = None) -> dict[str, list[Any]] | None:
     """Return the `runs` and the `means` of a low and a high camp, if a wide gap parts the runs.
 
-    The gap must be wide against the high camp's mean, and against the spread within the camps.
+    The gap must be wide against the spread within the camps, and against `whole`: the scale of a
+    share, or by default the high camp's mean.
     """
     values = np.sort(per_run[~np.isnan(per_run)])
     if len(values) < _LEAST_RUNS_FOR_CAMPS:
@@ -82,6 +83,6 @@ def camps(per_run: Floats) -> dict[str, list[Any]] | None:
     low, high = values[:split], values[split:]
     gap = high[0] - low[-1]
     spreads = [camp.std(ddof=1) for camp in (low, high) if len(camp) >= len(values) / 3]
-    if gap <= _LEAST_GAP * high.mean() or gap < _GAP_IN_DEVIATIONS * min(spreads):
+    if gap <= _LEAST_GAP * (whole or high.mean()) or gap < _GAP_IN_DEVIATIONS * min(spreads):
         return None
     return {"runs": [len(low), len(high)], "means": [float(low.mean()), float(high.mean())]}
