@@ -43,37 +43,43 @@ def _peak_mb(bench: Bench, **settings: Any) -> float:
 
 
 def _rate(bench: Bench, jobs: int = 1, **settings: Any) -> float:
-    scenario = load_scenario(**settings)
-    steps = scenario.places * scenario.frames * scenario.runs
-    return steps / bench.seconds(lambda: run(scenario, jobs=jobs)) / 1e6
+    whole = load_scenario(**settings)
+    frames = bench.rate(lambda n: run(**settings | {"frames": n}, jobs=jobs), whole.frames)
+    return frames * whole.places * whole.runs / 1e6
+
+
+def _as_a_users(name: str) -> AgentFile:
+    return AgentFile("own.py", find_agent(name).source)
 
 
 def agents(bench: Bench) -> Iterator[Measurement]:
-    frames = bench.scaled(5000)
-    seconds = bench.seconds(lambda: numpy_ucb(400, frames), lambda: numpy_ucb(400, 10))
-    numpy = 400 * DEVICES * frames / seconds / 1e6
+    numpy = 400 * DEVICES * bench.rate(partial(numpy_ucb, 400), 5000) / 1e6
     yield Measurement("NumPy ucb, 24 devices, 400 runs", numpy, _RATE)
-    own = AgentFile("own.py", find_agent("ucb").source)
     cases: list[tuple[str, dict[str, Any]]] = [
         *((f"{a}, 24 devices, 400 runs", {"agent": a, "runs": 400}) for a in built_in_names()),
         *((f"{a}, 10,000 devices", {"agent": a, "devices": 10_000}) for a in built_in_names()),
-        ("ucb as a user's file, 24 devices, 400 runs", {"agent": own, "runs": 400}),
         ("ucb, 24 devices, 1 run", {}),
         ("ucb, 41 devices on 7 slots, 200 runs", {"devices": 41, "slots": 7, "runs": 200}),
         ("ucb, 300 devices on 50 slots, 2 runs", {"devices": 300, "slots": 50, "runs": 2}),
         ("hold, 7001 devices on 997 slots", {"agent": "hold", "devices": 7001, "slots": 997}),
     ]
     for name, settings in cases:
-        rate = _rate(bench, frames=frames, **settings)
+        rate = _rate(bench, **settings)
         yield Measurement(name, rate, _RATE, rate / numpy, "NumPy")
 
 
+def users_files(bench: Bench) -> Iterator[Measurement]:
+    for name in built_in_names():
+        ours, theirs = (_rate(bench, agent=each, runs=400) for each in (name, _as_a_users(name)))
+        title = f"{name} as a user's file, 24 devices, 400 runs"
+        yield Measurement(title, theirs, _RATE, theirs / ours, "built in")
+
+
 def options(bench: Bench) -> Iterator[Measurement]:
-    size: dict[str, Any] = {"frames": bench.scaled(5000), "runs": 200}
-    plain = _rate(bench, **size)
+    plain = _rate(bench, runs=200)
     yield Measurement("ucb, 24 devices, 200 runs", plain, _RATE)
     for name, settings in _OPTIONS.items():
-        rate = _rate(bench, **size, **settings)
+        rate = _rate(bench, runs=200, **settings)
         yield Measurement(f"with {name}", rate, _RATE, plain / rate, "the plain time")
 
 
@@ -81,8 +87,8 @@ def sleepers(bench: Bench) -> Iterator[Measurement]:
     """The ITU-R case: 1.39 packets a frame, from a million devices or from a hundredth as many."""
     cell: dict[str, Any] = {"slots": 12, "edge_snr_db": 10, "traffic": "bernoulli"}
     cell["frames"] = frames = bench.scaled(8_640_000)
-    own = AgentFile("own.py", find_agent("share").source)
-    for name, agent in (("aloha", "aloha"), ("share", "share"), ("share as a user's file", own)):
+    own = _as_a_users("serve")
+    for name, agent in (("aloha", "aloha"), ("serve", "serve"), ("serve as a user's file", own)):
         few, many = (
             bench.seconds(
                 partial(run, agent=agent, devices=n, arrival_rate=1 / 0.72 / n, **cell),
@@ -92,17 +98,21 @@ def sleepers(bench: Bench) -> Iterator[Measurement]:
         )
         title = f"{name}, a million devices, {frames:,} frames"
         yield Measurement(title, many, "s", many / few, "the time of 10,000")
-    million = cell | {"agent": "share", "devices": 1_000_000, "arrival_rate": 1 / 720_000}
-    yield Measurement("share, a million devices", _peak_mb(bench, **million), "MB")
+    million = cell | {"agent": "serve", "devices": 1_000_000, "arrival_rate": 1 / 720_000}
+    yield Measurement("serve, a million devices", _peak_mb(bench, **million), "MB")
 
 
 def scale(bench: Bench) -> Iterator[Measurement]:
-    large = {"agent": "hold", "devices": 300_000, "slots": 30_000, "frames": bench.scaled(500)}
-    many = {"runs": 1600, "frames": bench.scaled(5000)}
-    for name, settings in (("1600 runs of ucb", many), ("one run of 300,000 hold", large)):
+    large = {"agent": "hold", "devices": 300_000, "slots": 30_000, "frames": 500}
+    jobs_by_name: dict[str, Any] = {
+        "1600 runs of ucb": {"runs": 1600},
+        "one run of 300,000 ucb": {"devices": 300_000, "frames": 500},
+        "one run of 300,000 hold": large,
+    }
+    for name, settings in jobs_by_name.items():
         one, two = (_rate(bench, jobs, **settings) for jobs in (1, 2))
         yield Measurement(f"{name}, two cores", two, _RATE, two / one, "one core")
-    small = _rate(bench, agent="hold", devices=30_000, slots=3000, frames=large["frames"])
+    small = _rate(bench, agent="hold", devices=30_000, slots=3000, frames=500)
     name = "hold, 300,000 devices on 30,000 slots"
     yield Measurement(name, one, _RATE, 10 * small / one, "the time of a tenth")
     devices, slots = bench.scaled(1_000_000), bench.scaled(100_000)

@@ -25,9 +25,12 @@ def start_up(bench: Bench) -> Iterator[Measurement]:
 
 
 def commands(bench: Bench) -> Iterator[Measurement]:
-    for devices, frames in ((24, bench.scaled(100_000)), (5000, bench.scaled(2000))):
+    def traced(devices: int, frames: int) -> None:
         line = f"run --agent bap-ql --devices {devices} --frames {frames} --trace out/trace.csv"
-        rate = devices * frames / bench.seconds(partial(_afresh, bench, line))
+        _afresh(bench, line)
+
+    for devices, frames in ((24, 100_000), (5000, 2000)):
+        rate = devices * bench.rate(partial(traced, devices), frames)
         yield Measurement(f"noma run --trace, {devices} devices", rate / 1e6, "M rows/s")
     lines = {
         "a run of 24 devices": "run --agent hold --runs 20",
@@ -43,11 +46,14 @@ def commands(bench: Bench) -> Iterator[Measurement]:
 
 
 def schedulers(bench: Bench) -> Iterator[Measurement]:
-    frames, episodes = bench.scaled(200_000), bench.scaled(500)
+    def scored(name: str, frames: int) -> None:
+        urllc.run(scheduler=name, frames=frames, jobs=1)
+
+    episodes = bench.scaled(500)
     for name in SCHEDULERS:
         if name not in LEARNERS:
-            seconds = bench.seconds(partial(urllc.run, scheduler=name, frames=frames, jobs=1))
-            yield Measurement(f"{name}, 20 users", 1e6 * seconds / frames, "µs a whole frame")
+            rate = bench.rate(partial(scored, name), 200_000)
+            yield Measurement(f"{name}, 20 users", 1e6 / rate, "µs a whole frame")
         elif name != DEEP or can_train_deep():
             train = partial(urllc.run, scheduler=name, frames=1, jobs=1)
             seconds = bench.seconds(partial(train, episodes=episodes), partial(train, episodes=1))
@@ -63,15 +69,16 @@ def pettingzoo(bench: Bench) -> Iterator[Measurement]:
         return
     from noma_emulator.pettingzoo import CellEnv
 
-    def episode(env: CellEnv) -> None:
+    def episode(devices: int, frames: int) -> None:
+        env = CellEnv(devices=devices, frames=frames, seed=0)
         env.reset()
         actions = {agent: number % 13 for number, agent in enumerate(env.agents)}
         while env.agents:
             env.step(actions)
 
-    for devices, frames in ((24, bench.scaled(20_000)), (5000, bench.scaled(200))):
-        seconds = bench.seconds(partial(episode, CellEnv(devices=devices, frames=frames)))
-        yield Measurement(f"PettingZoo, {devices} devices", frames / seconds, "frames/s")
+    for devices, frames in ((24, 20_000), (5000, 200)):
+        rate = bench.rate(partial(episode, devices), frames)
+        yield Measurement(f"PettingZoo, {devices} devices", rate, "frames/s")
 
 
 def link(bench: Bench) -> Iterator[Measurement]:

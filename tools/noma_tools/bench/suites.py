@@ -10,6 +10,7 @@ from noma_tools.bench.timing import Bench, Measurement
 
 SUITES = {
     "agents": fleets.agents,
+    "files": fleets.users_files,
     "options": fleets.options,
     "sleepers": fleets.sleepers,
     "scale": fleets.scale,

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,15 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Bench:
-    """`scale` shrinks each job, and each timing is the best of `repeats`."""
+    """`scale` shrinks each job, and each timing is the best of `repeats`.
+
+    A shrunk job that gives a rate must take `outlasts` times as long as its set-up.
+    """
 
     folder: Path
     scale: float
     repeats: int
+    outlasts: float = 10
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
@@ -37,14 +42,25 @@ class Bench:
     def seconds(
         self, call: Callable[[], object], warm_up: Callable[[], object] | None = None
     ) -> float:
-        """Return the best time of a call, after one that is not timed."""
-        (warm_up or call)()
+        """Return the best time of a call, after one that is not timed. Without repeats, it is."""
+        if self.repeats:
+            (warm_up or call)()
         times = []
-        for _ in range(self.repeats):
+        for _ in range(self.repeats or 1):
             began = time.perf_counter()
             call()
             times.append(time.perf_counter() - began)
         return min(times)
+
+    def rate(self, job: Callable[[int], object], whole: int) -> float:
+        """Return the units a second of `job(units)`, set-up included."""
+        units = self.scaled(whole)
+        least = (
+            self.outlasts * self.seconds(partial(job, 1)) if units < whole and self.outlasts else 0
+        )
+        while (seconds := self.seconds(partial(job, units))) < least and units < whole:
+            units = min(4 * units, whole)
+        return units / seconds
 
     def python(self, *arguments: object, **environment: str) -> str:
         """Run Python in a process of its own, and return its output."""

@@ -7,13 +7,13 @@ from noma_tools.options import options
 
 @click.command()
 @click.argument("suites", metavar="[SUITE]...", nargs=-1)
-@click.option("--quick", is_flag=True, help="A twentieth of the work, timed once.")
+@click.option("--quick", is_flag=True, help="Shorter jobs, timed once.")
 @options("json")
 def command(suites: tuple[str, ...], quick: bool, json: bool) -> None:
     """Time every feature on this computer. It takes a few minutes.
 
-    The suites are agents, options, sleepers, scale, start-up, commands, schedulers, pettingzoo and
-    link.
+    The suites are agents, files, options, sleepers, scale, start-up, commands, schedulers,
+    pettingzoo and link.
     """
     from dataclasses import asdict
 
