@@ -54,23 +54,23 @@ class Cell:
         return 1 + self.subchannels * (self.subchannels - 1)
 
     def log_ways(self) -> Floats:
-        """Return [s, n]: ln of the number of ways to seat n users on sub-channels s and above.
+        """Return [s, n]: ln of the number of ways to put n users on sub-channels s and above.
 
         An entry sums a window of the next row, which is a difference of two running sums. That is
         precise only where the row rises. A row is symmetric, so the rest is its mirror image.
         """
         cap = self.cluster_cap
-        table = np.full((self.subchannels + 1, self.users + 1), -np.inf)
-        table[-1, 0] = 0.0
+        log_ways = np.full((self.subchannels + 1, self.users + 1), -np.inf)
+        log_ways[-1, 0] = 0.0
         for s in reversed(range(self.subchannels)):
             least, most = (size * (self.subchannels - s) for size in (MIN_CLUSTER, cap))
             rising = np.arange(least, min((least + most) // 2, self.users) + 1)
             falling = np.arange(least + len(rising), min(most, self.users) + 1)
-            sums = np.logaddexp.accumulate(np.r_[np.full(cap + 1, -np.inf), table[s + 1]])
+            sums = np.logaddexp.accumulate(np.r_[np.full(cap + 1, -np.inf), log_ways[s + 1]])
             through, before = sums[rising + cap + 1 - MIN_CLUSTER], sums[rising]
-            table[s, rising] = through + np.log1p(-np.exp(before - through))
-            table[s, falling] = table[s, least + most - falling]
-        return table
+            log_ways[s, rising] = through + np.log1p(-np.exp(before - through))
+            log_ways[s, falling] = log_ways[s, least + most - falling]
+        return log_ways
 
     def states(self) -> float:
         """Return the number of feasible cluster counts, or 1e300 if there are more."""

@@ -51,7 +51,7 @@ def _flaw(
 def _follow_wishes(
     row: int, wishes: Floats, cap: int, counts: Ints, spent: Floats, schedule: Schedule
 ) -> None:
-    """Seat each user in turn where it most wishes, of the clusters that can take it."""
+    """Put each user in turn where it most wishes, of the clusters that can take it."""
     subchannels, shares = schedule
     for s in range(len(counts)):
         counts[s], spent[s] = 0, 0.0
