@@ -13,10 +13,12 @@ from noma_emulator.results import store
 from noma_emulator.shell.system import System
 
 
-def _simulate(scenario: Scenario, runs: range, trace: IO[str] | None, tick: Tick) -> Result:
+def _simulate(
+    scenario: Scenario, runs: range, trace: IO[str] | None, cores: int, tick: Tick
+) -> Result:
     from noma_emulator.aloha.runner import simulate  # Only a run waits for Numba.
 
-    return simulate(scenario, runs, trace, tick)
+    return simulate(scenario, runs, trace, cores, tick)
 
 
 ALOHA = System(

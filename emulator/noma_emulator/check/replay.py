@@ -104,8 +104,8 @@ def on_fleet(agent: AgentFile, case: Case) -> Replay:
     batch = Batch(load_scenario(agent=agent, **cell, **case.values))
     batch.open()
     [fleet], awake, actions = batch.fleets, batch.awake, []
-    fleet.states[:] = np.array(case.row)[:, None]
-    choose, learn = Program([fleet.choose]), Program([fleet.learn])
+    fleet.set_rows(np.tile(case.row, (cell["devices"], 1)))
+    choose, learn = Program(fleet.choose), Program(fleet.learn)
     awake.status[:] = READY
     for turn in case.turns:
         frame = batch.frame + turn.silence

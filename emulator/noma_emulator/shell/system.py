@@ -41,8 +41,8 @@ class System(Generic[S, R]):
     resolve: Resolve[S]
     plan: Callable[[S, int], Plan]
     """Splits the runs for so many jobs, or refuses a scenario that cannot run here."""
-    simulate: Callable[[S, range, IO[str] | None, Tick], R]
-    """Makes one of the plan's batches in this thread. Only a batch of one run is traced."""
+    simulate: Callable[[S, range, IO[str] | None, int, Tick], R]
+    """Makes a batch of the plan, on up to so many cores. Only a batch of one run is traced."""
     merged: Callable[[Sequence[R]], R]
     record: Callable[[R], Record]
     claim: Callable[[Path], None]
@@ -61,9 +61,10 @@ class System(Generic[S, R]):
         batches = [each.batches for each in plans]
         if trace and len(first := batches[0][0]) > 1:
             batches[0] = [first[:1], first[1:], *batches[0][1:]]
+        spare = max(cores(jobs) // max(sum(map(len, batches)), 1), 1)
         groups = [
             [
-                partial(self.simulate, each, runs, None if index or runs[0] else trace)
+                partial(self.simulate, each, runs, None if index or runs[0] else trace, spare)
                 for runs in own
             ]
             for index, (each, own) in enumerate(zip(scenarios, batches, strict=True))

@@ -12,7 +12,9 @@ from noma_emulator.urllc.result import Result, claim, load_result, merged
 from noma_emulator.urllc.scenario import Scenario
 
 
-def _simulate(scenario: Scenario, runs: range, trace: IO[str] | None, tick: Tick) -> Result:
+def _simulate(
+    scenario: Scenario, runs: range, trace: IO[str] | None, cores: int, tick: Tick
+) -> Result:
     from noma_emulator.urllc.runner import simulate  # Only a run waits for Numba.
 
     return simulate(scenario, runs, trace, tick)

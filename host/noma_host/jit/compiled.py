@@ -1,9 +1,8 @@
 """Compiles plain Python functions with Numba.
 
 How it works. No function of ours has a Numba decorator. `kernel` and `c_function` take one, find
-all the functions of ours that it may call, and register each with Numba, to be inlined. Where a
-function comes from decides its arithmetic (see integers.py): a user's is checked, a copy that
-`narrowed` made has 32 bits, and the rest is Numba's own. The machine code is kept by cache.py.
+all the functions of ours that it may call, and register each with Numba, to be inlined. A user's
+function gets checked arithmetic (see integers.py). The machine code is kept by cache.py.
 
 Numba treats a global as a constant. So to specialise a function, `rebound` copies it with other
 globals: a stage that calls `_CHOOSE` becomes one agent's stage, with that agent inlined.
@@ -24,13 +23,12 @@ from numba.extending import register_jitable
 from noma_host.jit import USER_MODULE
 from noma_host.jit.cache import Cache
 from noma_host.jit.hooks import internal, require
-from noma_host.jit.integers import CheckedCompiler, NarrowCompiler
+from noma_host.jit.integers import CheckedCompiler
 from noma_host.jit.keys import key_of, named_by
 
 Function = Callable[..., Any]
 
 _CFunc = internal("ccallback.CFunc", "compile", "address", "ctypes")
-_NARROW = "narrow"
 
 
 def is_ours(value: object) -> TypeGuard[FunctionType]:
@@ -53,8 +51,6 @@ def _register(function: Function) -> None:
     options: dict[str, object] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     if function.__module__.startswith(USER_MODULE) or function is _doubled:
         options |= {"error_model": "python", "boundscheck": True, "pipeline_class": CheckedCompiler}
-    elif function.__qualname__.endswith(_NARROW):
-        options |= {"error_model": "numpy", "pipeline_class": NarrowCompiler}
     else:
         options |= {"error_model": "numpy"}
     register_jitable(_nrt=False, forceinline=True, **options)(function)
@@ -70,15 +66,6 @@ def rebound(function: Any, suffix: str, **names: object) -> Any:
     return copy
 
 
-@cache
-def narrowed(function: Any) -> Function:
-    """Return a copy of a function, and of all that it calls, to be compiled for 32-bit integers."""
-    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
-    callees = {name: narrowed(value) for name, value in named.items() if is_ours(value)}
-    copy: Function = rebound(function, _NARROW, **callees)
-    return copy
-
-
 def _prepared(function: Function) -> tuple[Function, Cache]:
     """Return a copy of a function that Numba can compile, and its cache."""
 
@@ -86,7 +73,7 @@ def _prepared(function: Function) -> tuple[Function, Cache]:
         for callee in call_graph(function)[1:]:
             _register(callee)
         if function is not _probe:
-            _prove_pipelines()
+            _prove_pipeline()
 
     key = key_of(function)
     # All machine code in a process shares one table of symbols, so the name must be unique too.
@@ -122,22 +109,15 @@ def _doubled(value: int) -> int:
     return value + value
 
 
-def _if_large(value: int) -> int:
-    return value if value > 1 << 32 else 0  # In 32 bits, that bound is 0.
-
-
-_NARROW_IF_LARGE = narrowed(_if_large)
-
-
 def _probe(value: int) -> int:
-    """Return 1 for 2^62 + 1, only if checked arithmetic raises and narrow arithmetic truncates."""
+    """Return 1 for 2^62 + 1, only if checked arithmetic raises."""
     try:
         return _doubled(value)
     except Exception:
-        return _NARROW_IF_LARGE(value)  # type: ignore[no-any-return]
+        return 1
 
 
 @cache
-def _prove_pipelines() -> None:
+def _prove_pipeline() -> None:
     probe = c_function(_probe)
     require(probe.ctypes((1 << 62) + 1) == 1, "how it lowers integer arithmetic")

@@ -10,8 +10,8 @@ instructions each one is. The rest is in the type, and so is known when compilin
 - `head` is the first settings, the slots and levels, as constants. Loops over the actions then
   have a known length, and unroll.
 
-Why. A NumPy view for each device would cost more than most agents' steps, wrap a negative index,
-and hide the stride from LLVM. With a row, LLVM runs the unchanged agent on several devices at once.
+Why. A NumPy view for each device would cost more than most agents' steps, and wrap a negative
+index.
 """
 
 import operator
@@ -98,14 +98,18 @@ def _make(context: Any, builder: Any, kind: RowType, data: Any, length: Any) -> 
 
 
 def state_row(lanes: int, checked: bool) -> Any:
-    """Return a compiled `(states, block, lane) -> row`, over states[block, word, lane]."""
+    """Return a compiled `(states, block, lane) -> row`, over states[block, word, lane].
+
+    With several lanes, the last word is a spare one.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         states = context.make_array(signature.args[0])(context, builder, operands[0])
         words = builder.extract_value(states.shape, 1)
         block = builder.mul(builder.mul(operands[1], words), words.type(lanes))
         data = builder.gep(states.data, [builder.add(block, operands[2])], inbounds=True)
-        return _make(context, builder, signature.return_type, data, words)
+        length = builder.sub(words, words.type(int(lanes > 1)))
+        return _make(context, builder, signature.return_type, data, length)
 
     def signature(typing: Any, states: Any, block: Any, lane: Any) -> Any:
         return RowType(states.dtype, lanes, checked)(states, types.intp, types.intp), generate

@@ -1,4 +1,4 @@
-"""The frame loop: a compiled loop over a table of stages.
+"""The frame loop: a compiled loop over a list of stages.
 
 A stage is a plain function `(frame, ...)` whose other parameters are bound once, by name, to
 arrays and numbers. Python can stop the loop between any two stages, and it holds no GIL.
@@ -6,7 +6,7 @@ arrays and numbers. Python can stop the loop between any two stages, and it hold
 How it works. A stage's arguments are written to a block of 64-bit words: a number as it is, an
 array as its address and shape, a named tuple as its members in turn. The stage is compiled to a C
 function `(frame, block)`, which rebuilds the arguments and has the plain function inlined. All
-stages thus have one signature, and a single loop can call any table of them.
+stages thus have one signature, and a single loop can call any list of them.
 
 Why. One compiled function for a whole frame would be compiled anew for each mix of options, for
 seconds. Here each stage is compiled and cached by itself, and an option that is off costs neither
@@ -35,8 +35,6 @@ from noma_host.arrays import Ints
 from noma_host.errors import InputError
 from noma_host.jit.compiled import Function, c_function, kernel, rebound
 
-# LLVM vectorises across devices only if it has unrolled the loops over their actions.
-binding.set_option("", "--unroll-threshold-aggressive=1500")
 if platform.machine().lower() in ("x86_64", "amd64"):
     # LLVM would turn our selects back into branches, and an ACK is a coin toss to a predictor.
     binding.set_option("", "--x86-cmov-converter=false")
@@ -175,7 +173,7 @@ class Stage(_Addressing):
             raise TypeError(f"{function.__name__} takes {', '.join(names)}")
         declared = function.__annotations__
         values = tuple(_checked(name, declared[name], arguments[name]) for name in names)
-        self._kept = values, _checked("only_if", Ints, only_if)  # The table has only addresses.
+        self._kept = values, _checked("only_if", Ints, only_if)  # The loop has only addresses.
         self._block = np.array(_pack(values), np.int64)
         with _compiling:
             compiled = _compile(function, tuple(map(_outline, values)))
@@ -202,11 +200,11 @@ _call = intrinsic(_call_type)
 _word_at = intrinsic(_word_type)
 
 
-def _loop(table: Ints, start: int, stop: int, next_frame: Ints) -> tuple[int, int]:
+def _loop(calls: Ints, start: int, stop: int, next_frame: Ints) -> tuple[int, int]:
     frame = start
     while frame < stop:
-        for stage in range(len(table)):
-            if _word_at(table[stage, 2]) and _call(table[stage, 0], frame, table[stage, 1]):
+        for stage in range(len(calls)):
+            if _word_at(calls[stage, 2]) and _call(calls[stage, 0], frame, calls[stage, 1]):
                 return frame, stage
         frame = max(frame + 1, next_frame[0])
     return stop, -1
@@ -228,13 +226,13 @@ class Program(_Addressing):
 
     def __init__(self, stages: Sequence[Stage], next_frame: Ints | None = None) -> None:
         self.stages = list(stages)
-        self._table = np.array([stage.addresses for stage in stages], np.int64).reshape(-1, 3)
+        self._calls = np.array([stage.addresses for stage in stages], np.int64).reshape(-1, 3)
         self._next_frame = np.zeros(1, np.int64) if next_frame is None else next_frame
         self._loop = kernel(_loop)
 
     def run(self, start: int, stop: int) -> None:
         """Run frames start..stop-1."""
-        frame, failed = self._loop(self._table, start, stop, self._next_frame)
+        frame, failed = self._loop(self._calls, start, stop, self._next_frame)
         if failed >= 0:
             raise StageError(frame, self.stages[failed])
 

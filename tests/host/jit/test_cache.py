@@ -7,7 +7,7 @@ import numba
 import pytest
 
 from noma_host.jit import cache
-from noma_host.jit.compiled import _prove_pipelines, kernel, rebound
+from noma_host.jit.compiled import _prove_pipeline, kernel, rebound
 
 _FACTOR = 0
 
@@ -25,7 +25,7 @@ def compiles(factor=2):
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    _prove_pipelines()  # A process does this once, and it would add a file.
+    _prove_pipeline()  # A process does this once, and it would add a file.
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     return tmp_path / "noma-aloha"

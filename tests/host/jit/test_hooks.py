@@ -11,7 +11,7 @@ from noma_host.jit.hooks import internal
 
 
 @pytest.mark.parametrize(
-    "hook", [("gone.Lower",), ("lowering.Gone",), ("lowering.Lower", "init", "gone")]
+    "hook", [("gone.Lower",), ("lowering.Gone",), ("lowering.Lower", "typeof", "gone")]
 )
 def test_a_hook_that_is_gone_is_named(hook):
     with pytest.raises(NomaError, match=r"(?i)Numba .* has changed [\w.]*gone"):
@@ -22,8 +22,6 @@ def test_a_hook_that_is_gone_is_named(hook):
     "change",
     [
         "del integers._CheckedLower.lower_binop",
-        "del integers._NarrowLower.lower_binop",
-        "del integers._NarrowLower.init",
         "del cache.Cache.load_overload",
     ],
 )

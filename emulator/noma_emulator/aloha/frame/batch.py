@@ -37,9 +37,15 @@ from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
 from noma_host.draws import generator_words
 from noma_host.errors import InputError
 from noma_host.jit.stages import Program, Stage, StageError, take_over
+from noma_host.jit.teams import Team
 
 _DEVICES_FOR_AN_ACTION = 16
 """In a larger crowd so many sleep that listing the rest beats running all on vectors."""
+_DEVICES_FOR_A_THREAD = 25_000
+
+
+class TooHastyError(Exception):
+    """A user's agent did what vectors cannot judge. The batch must start again without them."""
 
 
 class Sends(NamedTuple):
@@ -57,8 +63,7 @@ def _is_listed(cohort: Cohort, scenario: Scenario, agents: bool) -> bool:
     if group.traffic != "saturated":
         return True
     is_crowd = cohort.devices > _DEVICES_FOR_AN_ACTION * scenario.slots * scenario.levels
-    sleeps = agents and hasattr(group.agent.module, "may_sleep")
-    return sleeps and (is_crowd or not group.agent.is_built_in)
+    return agents and is_crowd and hasattr(group.agent.module, "may_sleep")
 
 
 def _ask_again(
@@ -72,10 +77,21 @@ def _ask_again(
 
 
 class Batch:
-    """With `agents` false there are no fleets, and the caller gives every action to `act`."""
+    """With `agents` false there are no fleets, and the caller gives every action to `act`.
 
-    def __init__(self, scenario: Scenario, runs: range = range(1), agents: bool = True) -> None:
-        self.scenario, self.runs = scenario, runs
+    With `hasty`, users' agents run on vectors too, and a frame may raise a `TooHastyError`.
+    `advance` spreads the agents of a large cohort over `threads`.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        runs: range = range(1),
+        agents: bool = True,
+        hasty: bool = False,
+        threads: int = 1,
+    ) -> None:
+        self.scenario, self.runs, self._hasty, self._threads = scenario, runs, hasty, threads
         self.frame = 0
         self.population = population = Population(scenario, runs)
         cohorts, groups = population.cohorts, len(scenario.groups)
@@ -117,11 +133,12 @@ class Batch:
             *awake.gathering,
             *(stage for traffic in self.traffic for stage in traffic.arriving),
         ]
-        choosing = [fleet.choose for fleet in self.fleets]
+        choosing = [stage for fleet in self.fleets for stage in fleet.choose]
+        learning = [stage for fleet in self.fleets for stage in fleet.learn]
         closing = [
             *radio.stages,
             *(traffic.departing for traffic in self.traffic),
-            *([fleet.learn for fleet in self.fleets] if agents else [self._asking_again()]),
+            *(learning if agents else [self._asking_again()]),
             *self.energy.stages,
             *timeline.stages,
             population.forgetting,
@@ -130,16 +147,20 @@ class Batch:
         ]
         self._phases = [Program(stages) for stages in (opening, choosing, closing)]
         self._whole = Program([*opening, *choosing, *closing], calendar.next_frame)
+        parts = [own for each in self.fleets for own in (each.choose, each.learn) if len(own) > 1]
+        self._team = Team(self._whole.stages, parts) if parts else self._whole
 
     def _fleet(self, cohort: Cohort) -> Fleet:
         scenario, group = self.scenario, cohort.group
         settings = group.agent.settings_row(scenario.slots, scenario.levels, group.settings)
-        steps = scenario.runs * scenario.frames * group.devices
         if not group.agent.is_built_in:
             diagnosis.rehearse(group.agent, tuple(settings))
-        diary, acks = self.calendar.diary, self.radio.acks
+        shared = self.population, self.awake, self.calendar.diary, self.radio.acks
+        work = scenario.runs * scenario.frames * group.devices
+        vectors = self._hasty or group.agent.is_built_in
+        parts = min(self._threads, cohort.devices * len(self.runs) // _DEVICES_FOR_A_THREAD or 1)
         try:
-            return Fleet(cohort, settings, self.population, self.awake, diary, acks, steps)
+            return Fleet(cohort, settings, *shared, work, vectors, parts)
         except (NumbaError, UnsupportedBytecodeError) as error:
             if group.agent.is_built_in:
                 raise
@@ -160,7 +181,7 @@ class Batch:
         arrays += [(each.indices.start, each.queues) for each in self.traffic]
         return self.calendar.fetching(arrays)
 
-    def _run(self, program: Program, stop: int, limit: int) -> None:
+    def _run(self, program: Program | Team, stop: int, limit: int) -> None:
         if limit > self.scenario.frames:
             raise ValueError(f"the scenario ends after {self.scenario.frames} frames")
         self.calendar.limit[0] = limit
@@ -172,10 +193,11 @@ class Batch:
     def _explain(self, failure: StageError) -> InputError:
         """Run again up to a failed stage, and let CPython make the calls that it made."""
         position = self._whole.stages.index(failure.stage)
-        stages = ((f, s) for f in self.fleets for s in ("reset", "choose", "learn"))
-        fleet, step = next((f, s) for f, s in stages if getattr(f, s) is failure.stage)
+        fleet = next(f for f in self.fleets if failure.stage in (f.reset, *f.choose, *f.learn))
+        if any(each.in_lanes and not each.agent.is_built_in for each in self.fleets):
+            raise TooHastyError
         index = int(fleet.at[0])
-        again = Batch(self.scenario, self.runs)
+        again = Batch(self.scenario, self.runs, threads=self._threads)
         again.advance(failure.frame)
         again._begin()
         Program(again._whole.stages[:position]).run(again.frame, again.frame + 1)
@@ -185,11 +207,11 @@ class Batch:
             return int(awake.by_index(values)[index])
 
         def calls(player: Player) -> None:
-            if step == "reset":
+            if failure.stage is fleet.reset:
                 seed = generator_words(again.population.keys[index : index + 1])
                 player.state.words[:] = [*np.ravel(seed).tolist(), *[0] * (len(row) - 2)]
                 player.call("reset")
-            elif step == "choose":
+            elif failure.stage in fleet.choose:
                 player.wait(again._untold(index))
                 if own(awake.arrived):
                     player.call("queue_changed", own(awake.lengths))
@@ -239,7 +261,7 @@ class Batch:
         while self.frame < stop:
             self._begin()
             until = self._until(stop)
-            self._run(self._whole, until, until)
+            self._run(self._team, until, until)
             self._reach(until)
 
     def play(self, stop: int) -> None:
@@ -269,7 +291,7 @@ class Batch:
 
     def retire(self) -> None:
         """Let go of the agents' rows and the calendar, to make room for the result."""
-        del self._whole, self._phases, self.fleets, self.calendar
+        del self._whole, self._team, self._phases, self.fleets, self.calendar
 
     def sends(self) -> Sends:
         """Return those of the last frame that was played, until the next one opens."""
@@ -349,7 +371,8 @@ class Batch:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes on as this would, even from between two phases."""
         arrays = [*self.state().values(), *self._whole.arrays()]
-        return Batch, (self.scenario, self.runs, bool(self.fleets)), (self.frame, arrays)
+        ways = bool(self.fleets), self._hasty, self._threads
+        return Batch, (self.scenario, self.runs, *ways), (self.frame, arrays)
 
     def __setstate__(self, state: tuple[int, list[NDArray[Any]]]) -> None:
         self.frame, arrays = state
