@@ -44,7 +44,8 @@ def _peak_mb(bench: Bench, **settings: Any) -> float:
 
 def _rate(bench: Bench, jobs: int = 1, **settings: Any) -> float:
     whole = load_scenario(**settings)
-    frames = bench.rate(lambda n: run(**settings | {"frames": n}, jobs=jobs), whole.frames)
+    settings["jobs"] = jobs
+    frames = bench.rate(lambda n: run(**dict(settings, frames=n)), whole.frames)
     return frames * whole.places * whole.runs / 1e6
 
 
