@@ -14,7 +14,19 @@ from noma_firmware import chip, wire
 from noma_firmware.compat import const
 from noma_firmware.device import Device
 from noma_firmware.rows import MOST_FRAMES_AT_ONCE, action_count
-from noma_firmware.wire import ACK, ARRIVED, CHOOSE, DEPARTED, NO_ACK, WAIT
+from noma_firmware.wire import (
+    ACK,
+    ARRIVED,
+    CHOOSE,
+    DEPARTED,
+    NO_ACK,
+    WAIT,
+    begin,
+    finish,
+    left,
+    put,
+    take,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +34,7 @@ if TYPE_CHECKING:
 
     from noma_firmware.rows import Row
 
+_LAST_SEQUENCE = const(0x3FFFF)
 _SPARE_BYTES = const(4096)  # Restoring a row makes some garbage.
 
 
@@ -71,6 +84,10 @@ class _Carried(Device):
         return 0
 
 
+def _unknown() -> None:
+    raise _RefusedError(wire.BAD_REQUEST, "unknown type")
+
+
 def _build() -> int:
     """Return the number that `noma flash` gave this firmware, or 0 if it came another way."""
     try:
@@ -83,13 +100,15 @@ class Board:
     def __init__(self) -> None:
         # A random start, so that a request from before a reboot is not the next one.
         self.sequence = int.from_bytes(urandom(3), "big") % wire.SEQUENCES
-        self.request = wire.Decoder()
-        self._encoder = wire.Encoder()
-        self._aside = wire.Encoder()  # For the replies that must not displace the last one.
+        self.request = wire.new_line()
+        self._out = wire.new_line()
+        self._aside = wire.new_line()  # For the replies that must not displace the last one.
+        text = memoryview(self._out)[wire.TEXT :]
+        self._texts = [text[:length] for length in range(len(text) + 1)]
+        self._out_of_step = memoryview(self._aside)[wire.TEXT : wire.TEXT + wire.SHORTEST]
         self._reply: memoryview | None = None
         self._led = chip.led()
-        self._lit = 1
-        self._clear()
+        self._forget()
         self._handlers = {
             wire.FRAME: self._frame,
             wire.GRANT: self._grant,
@@ -105,102 +124,103 @@ class Board:
         }
 
     def answer(self) -> "memoryview | None":
-        """Return the reply to the message that `request` has just found."""
-        request = self.request
-        kind = request.kind
+        """Return the reply to the message that has just been found in `request`."""
+        header = take(self.request, wire.HEADER)
+        kind, sequence = header >> 18 & 63, header & _LAST_SEQUENCE
         if kind >= wire.DONE:  # An echo of a reply.
             return None
-        if request.version == wire.VERSION:
+        if header >> 24 == wire.VERSION:
             if kind == wire.HELLO:
-                return self._hello()
-            ahead = (request.sequence - self.sequence) % wire.SEQUENCES
-            if ahead == 1:
-                self.sequence = request.sequence
-                self._carry_out(kind)
-                self._reply = self._encoder.finish()
-            if ahead <= 1 and self._reply:
+                return self._hello(sequence)
+            if sequence == self.sequence + 1 & _LAST_SEQUENCE:
+                self.sequence, out = sequence, self._out
+                begin(out, wire.DONE, sequence)
+                try:
+                    self._handlers.get(kind, _unknown)()
+                except Exception as error:
+                    self._refuse(error)
+                self._reply = reply = self._texts[finish(out)]
+                return reply
+            if sequence == self.sequence and self._reply:
                 return self._reply
-        self._aside.begin(wire.OUT_OF_STEP, request.sequence)
-        return self._aside.finish()
+        begin(self._aside, wire.OUT_OF_STEP, sequence)
+        finish(self._aside)
+        return self._out_of_step
 
-    def _carry_out(self, kind: int) -> None:
-        self._encoder.begin(wire.DONE, self.sequence)
-        try:
-            if kind not in self._handlers:
-                raise _RefusedError(wire.BAD_REQUEST, "unknown type")
-            self._handlers[kind]()
-        except _RefusedError as error:
-            self._refuse(error.args[0], error.args[1])
-        except MemoryError:
-            self._clear()
-            self._refuse(wire.NO_MEMORY, "out of memory")
-        except Exception as error:
-            self._refuse(wire.RAISED, type(error).__name__ + ": " + str(error))
+    def _refuse(self, error: Exception) -> None:
+        if isinstance(error, MemoryError):
+            self._forget()
+            cause, text = wire.NO_MEMORY, "out of memory"
+        elif isinstance(error, _RefusedError):
+            cause, text = error.args
+        else:
+            cause, text = wire.RAISED, type(error).__name__ + ": " + str(error)
+        begin(self._out, wire.ERROR, self.sequence)
+        put(self._out, cause, 1)
+        wire.put_bytes(self._out, text.encode()[:35])
 
-    def _refuse(self, cause: int, text: str) -> None:
-        self._encoder.begin(wire.ERROR, self.sequence)
-        self._encoder.put(cause, 1)
-        self._encoder.put_bytes(text.encode()[:35])
-
-    def _hello(self) -> memoryview:
+    def _hello(self, sequence: int) -> memoryview:
         version = ".".join([str(part) for part in sys.implementation.version[:3]])
         runtime = sys.platform if sys.implementation.name == "micropython" else "cpython"
         about = hexlify(chip.unique_id()[:8]) + (" " + runtime + " " + version).encode()
-        self._aside.begin(wire.DONE, self.request.sequence)
-        self._aside.put(self.sequence, 3)
-        self._aside.put(_build(), 4)
-        self._aside.put_bytes(about[:30])
-        return self._aside.finish()
+        out = self._aside
+        begin(out, wire.DONE, sequence)
+        put(out, self.sequence, 3)
+        put(out, _build(), 4)
+        wire.put_bytes(out, about[:30])
+        return memoryview(out)[wire.TEXT : wire.TEXT + finish(out)]
 
     def _light(self, lit: int) -> None:
-        if self._led and lit != self._lit:
-            self._lit = lit
+        self._lit = lit
+        if self._led:
             self._led.value(lit)
 
-    def _expect(self, digits: int) -> None:
-        if self.request.left != digits:
-            raise _RefusedError(wire.BAD_REQUEST, "wrong length")
-
     def _frame(self) -> None:
-        self._expect(self._frame_digits)
-        heard = 0
+        request, heard = self.request, 0
+        if left(request) != self._frame_digits:
+            raise _RefusedError(wire.BAD_REQUEST, "wrong length")
         for device in self._devices:
-            orders = self.request.take(1)
-            packets = device.queue_digits and self.request.take(device.queue_digits)
-            self._encoder.put(device.step(orders, packets), device.digits)
-            heard |= orders
-        self._light(heard & ACK)
+            orders = take(request, 1)
+            packets = device.queue_digits and take(request, device.queue_digits)
+            put(self._out, device.step(orders, packets), device.digits)
+            heard |= orders & ACK
+        if heard != self._lit:
+            self._light(heard)
 
     def _grant(self) -> None:
-        self._expect(4 * len(self._devices))
+        if left(self.request) != 4 * len(self._devices):
+            raise _RefusedError(wire.BAD_REQUEST, "wrong length")
         heard = 0
         for device in self._devices:
-            orders = self.request.take(4)
+            orders = take(self.request, 4)
             ack = orders >> wire.GRANT_ACK_BIT
             grant = orders & ((1 << wire.GRANT_ACK_BIT) - 1)
             device.module.learn(device.state, device.settings, ack)
             bits = device.module.choose(device.state, device.settings, grant)
-            self._encoder.put(bits, device.digits)
+            put(self._out, bits, device.digits)
             heard |= ack
         self._light(heard)
 
-    def _clear(self) -> None:
+    def _forget(self) -> None:
         self._devices: list[_Carried] = []
         self._frame_digits = 0
         self._module: Any = None
         self._held = bytearray()
         self._light(0)
-        self._encoder.put(min(chip.free_bytes(), 0xFFFFFF), 4)
+
+    def _clear(self) -> None:
+        self._forget()
+        put(self._out, min(chip.free_bytes(), 0xFFFFFF), 4)
 
     def _bytes(self) -> None:
-        self._held.extend(self.request.take_bytes())
+        self._held.extend(wire.take_bytes(self.request))
 
     def _take_held(self) -> bytes:
         held, self._held = bytes(self._held), bytearray()
         return held
 
     def _agent(self) -> None:
-        stamp = self.request.take(4)
+        stamp = take(self.request, 4)
         name = "noma_firmware.agents." + self._take_held().decode()
         try:
             module = __import__(name, None, None, ("reset",))
@@ -228,7 +248,7 @@ class Board:
         self._frame_digits = down
         if chip.free_bytes() < _SPARE_BYTES:
             raise MemoryError
-        self._encoder.put(len(device.state), 4)
+        put(self._out, len(device.state), 4)
 
     def _device(self) -> None:
         settings = self._take_settings()
@@ -241,18 +261,18 @@ class Board:
         self._add(_Carried(granted, settings, settings[1]))
 
     def _row(self) -> "Row":
-        device = self._devices[self.request.take(1)]
+        device = self._devices[take(self.request, 1)]
         device.catch_up()
         return device.state
 
     def _zero(self) -> None:
-        self._devices[self.request.take(1)].zero()
+        self._devices[take(self.request, 1)].zero()
 
     def _write(self) -> None:
         state = self._row()
-        offset = self.request.take(4)
-        data = self.request.take_bytes()
+        offset = take(self.request, 4)
+        data = wire.take_bytes(self.request)
         pack_into(str(len(data)) + "s", state, offset, data)
 
     def _check(self) -> None:
-        self._encoder.put(crc32(self._row()) & 0xFFFFFF, 4)
+        put(self._out, crc32(self._row()) & 0xFFFFFF, 4)

@@ -23,16 +23,17 @@ LOCKED = """
 import io, micropython, struct, sys
 from noma_firmware import Agent, console, wire
 from noma_firmware.board import Board
-board, encoder, sequence = Board(), wire.Encoder(), 0
+board, out, sequence = Board(), wire.new_line(), 0
 board.sequence = 0
 def line(kind, *fields, data=b""):
     global sequence
     sequence += 1
-    encoder.begin(kind, sequence)
+    wire.begin(out, kind, sequence)
     for field in fields:
-        encoder.put(*field)
-    encoder.put_bytes(data)
-    return bytes(encoder.finish())
+        wire.put(out, *field)
+    wire.put_bytes(out, data)
+    length = wire.finish(out)
+    return bytes(out[wire.TEXT : wire.TEXT + length])
 name = sys.argv[1]
 if name == "granted":
     setup = line(wire.BYTES, data=struct.pack("<ii", 20, 100)) + line(wire.PACKETS)
@@ -53,14 +54,15 @@ console.serve(board, io.BytesIO(setup), io.BytesIO())
 class Source:
     data = b"AT\\r#junk\\n".join(frames) + frames[-1] + frames[0]
     def __init__(self): self.at = 0
-    def readinto(self, byte):
+    def readinto(self, part):
         if not self.at:
             micropython.heap_lock()
         if self.at == len(self.data):
             return micropython.heap_unlock()
-        byte[0] = self.data[self.at]
-        self.at += 1
-        return 1
+        for at in range(len(part)):
+            part[at] = self.data[self.at]
+            self.at += 1
+        return len(part)
 console.serve(board, Source(), sys.stdout.buffer)
 print(*sorted(n.split(".")[-1] for n in sys.modules if n.startswith("noma_firmware.agents.")))
 """
@@ -148,6 +150,40 @@ def test_a_board_outlasts_its_hosts(micropython, flashed):
         finally:
             process.kill()
             os.close(board_end)
+
+
+# An ESP32 whose clock moves 1 ms at each look. Bytes come after 5 polls, and then no more do.
+POLLING = """
+import io, sys
+from noma_firmware import console
+from noma_firmware.board import Board
+class Chip:
+    platform, POLLIN, now, polls = "esp32", 1, 0, 0
+    def __init__(self): self.stdin = self.stdout = self.buffer = self
+    def ticks_ms(self):
+        self.now += 1
+        return self.now
+    def ticks_diff(self, a, b): return a - b
+    def poll(self): return self
+    def register(self, stream, events): pass
+    def ipoll(self, timeout_ms):
+        assert timeout_ms == 0
+        self.polls += 1
+        return [1] * (self.polls == 5)
+    def readinto(self, part):
+        print(self.polls)
+        return len(part) if self.polls == 5 else 0
+    write = None
+board = Board()
+console.sys = console.time = sys.modules["select"] = Chip()
+console.serve(board)
+"""
+
+
+def test_an_esp32_polls_for_its_next_bytes_and_blocks_after_two_idle_seconds(micropython, flashed):
+    first, second = map(int, run_in(flashed, micropython, POLLING).split())
+    assert first == 5
+    assert second - first == pytest.approx(2000, abs=2)
 
 
 def test_the_led_is_lit_by_an_ack(micropython, flashed, tmp_path):

@@ -1,13 +1,16 @@
 """The codec, against the manual's specification and on arbitrary input."""
 
+import io
 import re
+from itertools import accumulate
 from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noma_firmware import wire
+from noma_firmware import console, wire
 from noma_firmware.board import Board
+from noma_host.boards.messages import Request, Stream
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "wire.md").read_text(encoding="utf-8")
 
@@ -31,12 +34,11 @@ def specified(kind, sequence, digits):
 
 
 def decoded(*chunks):
-    decoder = wire.Decoder()
+    stream = Stream()
     return [
-        (decoder.kind, decoder.sequence, [decoder.take(1) for _ in range(decoder.left)])
+        (message.kind, message.sequence, [message.take(1) for _ in range(message.left)])
         for chunk in chunks
-        for byte in chunk
-        if decoder.feed(byte)
+        for message in stream.messages(chunk)
     ]
 
 
@@ -46,21 +48,14 @@ def test_the_reference_crc_has_the_published_check_value():
 
 @given(messages)
 def test_a_message_is_encoded_as_specified(message):
-    encoder = wire.Encoder()
-    encoder.begin(*message[:2])
-    for digit in message[2]:
-        encoder.put(digit, 1)
-    assert bytes(encoder.finish()) == specified(*message)
+    kind, sequence, digits = message
+    assert Request(kind, sequence, [(each, 1) for each in digits]).encoded() == specified(*message)
 
 
 @given(st.binary(max_size=36), st.integers(0, 2**24 - 1))
 def test_numbers_and_bytes_come_back(data, number):
-    encoder, decoder = wire.Encoder(), wire.Decoder()
-    encoder.begin(wire.WRITE, 7)
-    encoder.put(number, 4)
-    encoder.put_bytes(data[:33])
-    assert [decoder.feed(byte) for byte in encoder.finish()][-1]
-    assert (decoder.take(4), decoder.take_bytes()) == (number, data[:33])
+    [message] = Stream().messages(Request(wire.WRITE, 7, [(number, 4)], data[:33]).encoded())
+    assert (message.take(4), message.take_bytes()) == (number, data[:33])
 
 
 @given(st.lists(st.tuples(st.binary(max_size=200), messages), max_size=5), st.data())
@@ -80,7 +75,22 @@ def test_a_changed_lost_or_added_byte_never_gives_another_message(message, byte)
 
 
 def answers(board, line):
-    return [bytes(board.answer() or b"") for byte in line if board.request.feed(byte)]
+    console.serve(board, io.BytesIO(line), sink := io.BytesIO())
+    return sink.getvalue().splitlines(keepends=True)
+
+
+@given(st.lists(st.tuples(st.binary(max_size=30), st.integers(0, 58), messages), max_size=5))
+def test_a_board_never_waits_for_a_byte_beyond_an_intact_request(parts):
+    lines = [(junk, cut, specified(wire.HELLO, *message[1:])) for junk, cut, message in parts]
+    sent = [junk + line[: min(cut, len(line) - 2)] + line for junk, cut, line in lines]
+    source, read = io.BytesIO(b"".join(sent) + bytes(20)), []
+
+    class Sink:
+        def write(self, reply):
+            read.append(source.tell())
+
+    console.serve(Board(), source, Sink())
+    assert read == list(accumulate(map(len, sent)))
 
 
 @given(st.lists(messages.filter(lambda m: m[0] not in (wire.SOURCE, wire.HELLO)), max_size=10))

@@ -44,7 +44,7 @@ def test_native_code_that_chooses_wrongly_is_replaced_by_bytecode(new_board, mon
         wrong = f"{source}\ndef choose(state, settings): return 1"
         return image.compile_module(path, wrong) if path.endswith("/aloha.py") else None
 
-    monkeypatch.setattr("noma_tools.boards.native.compile_agent", faulty)
+    monkeypatch.setattr("noma_tools.boards.native.compile_native", faulty)
     board = new_board().plug()
     before = contents(board.folder)
     flashed = flash(board.port)
@@ -57,13 +57,13 @@ def test_native_code_that_chooses_wrongly_is_replaced_by_bytecode(new_board, mon
     ("architecture", "number"),
     [("armv6m", 4), ("armv7emsp", 7), ("xtensawin", 10), ("rv32imc", 11)],
 )
-def test_agents_compile_for_each_board_and_the_device_loop_stays_bytecode(
+def test_agents_and_the_codec_compile_for_each_board_and_the_device_loop_stays_bytecode(
     tmp_path, architecture, number
 ):
     flash_folder(tmp_path, [MY_AGENT], architecture=architecture)
     kinds = {path.stem: path.read_bytes()[2] >> 2 for path in tmp_path.rglob("*.mpy")}
-    assert {kinds[name] for name in ("ucb", "hold", "share", "my_agent", "rng")} == {number}
-    assert {kinds[name] for name in ("console", "board", "wire", "rows", "agent")} == {0}
+    assert {kinds[name] for name in ("ucb", "hold", "share", "my_agent", "rng", "wire")} == {number}
+    assert {kinds[name] for name in ("console", "board", "rows", "agent")} == {0}
 
 
 def test_a_user_s_main_is_kept_unless_they_consent_and_then_it_is_renamed(noma, new_board):

@@ -1,5 +1,5 @@
 """Boards on serial ports: finding them, building their firmware, and talking to them.
 
 ports and virtual open a port, link moves messages over it, and remote says what they mean.
-locating finds a board by its id.
+messages encodes them, and locating finds a board by its id.
 """

@@ -13,11 +13,12 @@ import re
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from serial import SerialTimeoutException
 
 from noma_firmware import wire
+from noma_host.boards.messages import Message, Request, Stream
 from noma_host.boards.ports import READ_S, Plug, Port
 
 T = TypeVar("T")
@@ -36,15 +37,7 @@ _MOST_REVIVALS = 2
 _BAD_WIRE = 10
 
 
-class Request(NamedTuple):
-    kind: int
-    sequence: int
-    fields: Sequence[tuple[int, int]] = ()
-    """Each number with its width in digits."""
-    data: bytes = b""
-
-
-Talk = Generator[Request, wire.Decoder, T]
+Talk = Generator[Request, Message, T]
 Report = Callable[[str, str], None]
 """Takes a port's name and a fault."""
 
@@ -63,7 +56,7 @@ class Link:
         self.last_words = ""
         """The last error that the board printed, instead of answering the open request."""
         self.port: Port | None = plug.open()
-        self._encoder, self._decoder = wire.Encoder(), wire.Decoder()
+        self._stream = Stream()
         self._line, self._heard = b"", b""
         self._sequence = self._tries = self._revivals = 0
         self._is_step = False
@@ -83,13 +76,8 @@ class Link:
         except StopIteration as end:
             self.value = end.value
             return
-        self.talk, self._sequence, encoder = talk, request.sequence, self._encoder
+        self.talk, self._sequence, self._line = talk, request.sequence, request.encoded()
         self._is_step = request.kind in _STEPS
-        encoder.begin(request.kind, request.sequence)
-        for value, digits in request.fields:
-            encoder.put(value, digits)
-        encoder.put_bytes(request.data)
-        self._line = bytes(encoder.finish())
         if not isinstance(given, ReconnectError):  # An open port is not yet an answer.
             self._tries, self._revivals, self._asked = 0, 0, time.monotonic()
             self._heard, self.last_words = b"", ""
@@ -147,16 +135,15 @@ class Link:
 
     def _take(self, data: bytes) -> None:
         self._heard = self._heard[-400:] + data
-        reply, damaged = self._decoder, self._decoder.damaged
-        for byte in data:
-            is_reply = reply.feed(byte) and reply.kind >= wire.DONE
-            if is_reply and self.talk and reply.sequence == self._sequence:
+        stream, damaged = self._stream, self._stream.damaged
+        for reply in stream.messages(data):
+            if reply.kind >= wire.DONE and self.talk and reply.sequence == self._sequence:
                 taken_s = time.monotonic() - self._sent
                 typical_s = self._typical_s.get(self._is_step, taken_s)
                 self._typical_s[self._is_step] = typical_s + (taken_s - typical_s) / 4
-                damaged = reply.damaged
+                damaged = stream.damaged
                 self._advance(self.talk.send, reply)
-        if reply.damaged != damaged and self._tries == 1:
+        if stream.damaged != damaged and self._tries == 1:
             self._due = 0.0
 
     def _is_at_its_repl(self) -> bool:

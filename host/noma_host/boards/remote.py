@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from noma_firmware import wire
 from noma_host.boards import image
-from noma_host.boards.link import Link, ReconnectError, Report, Request, Talk, serve
+from noma_host.boards.link import Link, ReconnectError, Report, Talk, serve
+from noma_host.boards.messages import Message, Request
 from noma_host.boards.ports import Plug, SerialPlug
 from noma_host.errors import InputError, NomaError
 
@@ -90,7 +91,7 @@ class Remote:
 
     def _ask(
         self, kind: int, fields: Sequence[tuple[int, int]] = (), data: bytes = b""
-    ) -> Talk[wire.Decoder]:
+    ) -> Talk[Message]:
         self._sequence = (self._sequence + 1) % wire.SEQUENCES
         reply = yield Request(kind, self._sequence, fields, data)
         if reply.kind == wire.OUT_OF_STEP:

@@ -32,6 +32,16 @@ def exercise(module):
         trail = (31 * trail + agent.action) % 1000003
     return trail, crc32(agent.state)
 """
+_CODEC = """
+from noma_firmware import wire
+sent, found, data = wire.new_line(), wire.new_line(), bytes(range(220, 256))
+wire.begin(sent, wire.BYTES, 99999)
+wire.put_bytes(sent, data)
+length = wire.finish(sent)
+text = bytes(sent[wire.TEXT : wire.TEXT + length])
+wire.scan(found, b"#1" + text, 0, length + 2)
+outcome = text, wire.take(found, wire.HEADER), wire.take_bytes(found)
+"""
 
 
 @dataclass(frozen=True)
@@ -106,8 +116,15 @@ def _outcome(repl: Repl, module: str) -> Any:
 
 
 def _unlike_twin(repl: Repl, twins: dict[str, tuple[int, int]]) -> str | None:
-    """Return how the first agent that differs from its twin does so."""
+    """Return how the codec, or the first agent that differs from its twin, does so."""
+    here: dict[str, Any] = {}
+    exec(_CODEC, here)
     repl.restart()
+    try:
+        if repl.run(f"{_CODEC}print(outcome)") != here["outcome"]:
+            return f"the codec garbled a message on {repl.name}"
+    except RunError as error:
+        return f"the codec failed {error}"
     for module, twin in twins.items():
         try:
             if _outcome(repl, module) != twin:
@@ -137,7 +154,7 @@ class Selection:
     def modules(self, architecture: str | None) -> dict[str, bytes]:
         paths = {f"{image.AGENTS}/{module}.py" for module in self._own}
         paths.update(*(agent.sources() for agent in self._own.values()))
-        emit = partial(native.compile_agent, architecture=architecture or "", own=paths)
+        emit = partial(native.compile_native, architecture=architecture or "", own=paths)
         sources = {module: agent.source for module, agent in self._own.items()}
         built = image.build(sources, True, emit if architecture else None)
         return {path: data for path, data in built.items() if path not in self._left_out}

@@ -43,15 +43,16 @@ _LOOP = """
 import io, struct
 from noma_firmware import console, wire
 from noma_firmware.board import Board
-board, encoder = Board(), wire.Encoder()
+board, line = Board(), wire.new_line()
 board.sequence = 0
 def serve(requests):
     lines = b""
     for number, (kind, value, digits, data) in enumerate(requests):
-        encoder.begin(kind, board.sequence + 1 + number)
-        encoder.put(value, digits)
-        encoder.put_bytes(data)
-        lines += bytes(encoder.finish())
+        wire.begin(line, kind, board.sequence + 1 + number)
+        wire.put(line, value, digits)
+        wire.put_bytes(line, data)
+        length = wire.finish(line)
+        lines += line[wire.TEXT : wire.TEXT + length]
     source, sink = io.BytesIO(lines), io.BytesIO(4096)
     mask = disable_irq()
     start = time.ticks_us()

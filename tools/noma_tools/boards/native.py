@@ -1,9 +1,10 @@
-"""Compiles agents to machine code when flashing. The device loop always stays bytecode.
+"""Compiles agents and the codec to machine code when flashing. The device loop always stays bytecode.
 
 A user's agent and its helpers go through MicroPython's native emitter unchanged, which keeps
 every check. A built-in agent's steps are first restated for that emitter's viper mode, which works
 on machine words and checks no index. That is exact because they keep to the small integers and to
-their rows. The restating is mechanical, so each agent is still written once.
+their rows. The restating is mechanical, so each agent is still written once. The codec's steps are
+restated in the same way.
 """
 
 import ast
@@ -14,9 +15,12 @@ from pathlib import PurePosixPath
 from types import FunctionType, ModuleType
 from typing import Any
 
+from noma_firmware import wire
 from noma_host.boards import image
 
 _STEPS = ("choose", "learn", "wait", "elapse", "may_sleep", "queue_changed")
+_CODEC = f"{image.PACKAGE}/wire.py"
+_POINTERS = {"Row": "ptr32", "Bytes": "ptr8", bytearray: "ptr8"}
 _IMPORTED_AT_BOOT = ("rows.py", "compat.py", "__init__.py")
 
 
@@ -31,7 +35,8 @@ class _Viper(ast.NodeTransformer):
     def __init__(self, function: FunctionType, bundle: "_Bundle") -> None:
         self._globals, self._bundle = function.__globals__, bundle
         self._locals = function.__code__.co_varnames
-        self._rows = [name for name, kind in function.__annotations__.items() if kind == "Row"]
+        kinds = function.__annotations__.items()
+        self._rows = {name: _POINTERS[kind] for name, kind in kinds if kind in _POINTERS}
         self._indexed: dict[str, None] = {}
         self._temporaries = 0
 
@@ -51,6 +56,9 @@ class _Viper(ast.NodeTransformer):
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         return ast.Constant(int(node.value)) if isinstance(node.value, bool) else node
+
+    def visit_Raise(self, node: ast.Raise) -> ast.stmt:
+        return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
@@ -94,7 +102,7 @@ class _Viper(ast.NodeTransformer):
         tree = ast.parse(inspect.getsource(function)).body[0]
         assert isinstance(tree, ast.FunctionDef)
         body = [self.visit(each) for each in tree.body[bool(ast.get_docstring(tree)) :]]
-        pointers = [f"{row}_words = ptr32({row})" for row in self._indexed]
+        pointers = [f"{row}_words = {self._rows[row]}({row})" for row in self._indexed]
         lines = "\n".join([*pointers, *map(ast.unparse, body)] or ["pass"]).splitlines()
         names = [each.arg for each in tree.args.args]
         arguments = ", ".join(each if each in self._rows else f"{each}: int" for each in names)
@@ -119,15 +127,15 @@ class _Bundle:
 
 
 def viper_steps(module: ModuleType) -> str:
-    """Return source that defines a built-in agent's steps again, for the viper emitter."""
+    """Return source that defines a module's steps again, for the viper emitter."""
     bundle = _Bundle()
-    for step in _STEPS:
+    for step in wire.STEPS if module is wire else _STEPS:
         if function := getattr(module, step, None):
             bundle.add(function, step)
     return "\n\n".join(bundle.sources.values()) + "\n"
 
 
-def compile_agent(path: str, source: str, architecture: str, own: Collection[str]) -> bytes | None:
+def compile_native(path: str, source: str, architecture: str, own: Collection[str]) -> bytes | None:
     """Return a module's .mpy file, or None if it stays bytecode.
 
     `own` holds the paths of the user's agents and of the firmware modules that they import.
@@ -135,7 +143,7 @@ def compile_agent(path: str, source: str, architecture: str, own: Collection[str
     file = PurePosixPath(path)
     if file.name in _IMPORTED_AT_BOOT:
         return None
-    if str(file.parent) == image.AGENTS and path in image.sources():
+    if path == _CODEC or (str(file.parent) == image.AGENTS and path in image.sources()):
         steps = viper_steps(importlib.import_module(".".join(file.with_suffix("").parts)))
         return image.compile_module(path, f"{source}\n{steps}", f"-march={architecture}")
     if path in own:
