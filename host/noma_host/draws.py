@@ -41,6 +41,7 @@ CHURN_KIND = 25
 NEVER = 2**31 - 1
 """A frame that is past the end of any run."""
 
+_ONE = np.float64(1).view(np.uint64)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -72,7 +73,8 @@ def generator_words(key: Any) -> tuple[Any, Any]:
 
 def uniform(key: Any, frame: int, purpose: int) -> Any:
     """Return a uniform draw, strictly between 0 and 1."""
-    return (np.int64(bits(key, frame, purpose) >> np.uint64(12)) + 0.5) * 2.0**-52
+    from_1_to_2 = bits(key, frame, purpose) >> np.uint64(12) | _ONE  # AVX2 converts no int64.
+    return np.uint64(from_1_to_2).view(np.float64) - (1 - 2.0**-53)
 
 
 def exponential(key: Any, frame: int, purpose: int) -> Any:
@@ -81,7 +83,7 @@ def exponential(key: Any, frame: int, purpose: int) -> Any:
     s = (mantissa - 1.0) / (mantissa + 1.0)
     t = s * s
     series = 2 + t * (2 / 3 + t * (2 / 5 + t * (2 / 7 + t * (2 / 9 + t * (2 / 11)))))
-    return -(exponent * LN_2 + s * series)
+    return -(np.int32(exponent) * LN_2 + s * series)
 
 
 def gap_scale(chance: float) -> float:

@@ -7,6 +7,7 @@ from noma_emulator.jobs.limits import Plan, jobs_that_fit
 from noma_emulator.results.measures import WINDOWS, delay_bin
 
 _CACHE_BYTES = 768 << 10
+_FEWEST_DEVICES = 1000
 _BYTES_FOR_A_DEVICE = 160
 _BYTES_FOR_A_QUEUE = 140
 _BYTES_FOR_A_RESULT = 52
@@ -43,7 +44,9 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     )
 
     # As many runs as stay in a core's cache, in whole vectors, and the same work for each core.
+    # A step reads little of a long row, so there a frame's fixed costs matter more.
     size = max(1, _CACHE_BYTES // one_run)
+    size = max(size, min(4 * _CACHE_BYTES // one_run, _FEWEST_DEVICES // scenario.places))
     size = size // 8 * 8 or size
     count = min(scenario.runs, -(-scenario.runs // (size * jobs)) * jobs)
     edges = [scenario.runs * part // count for part in range(count + 1)]

@@ -43,10 +43,11 @@ def _peak_mb(bench: Bench, **settings: Any) -> float:
 
 
 def _rate(bench: Bench, jobs: int = 1, **settings: Any) -> float:
+    def job(frames: int) -> None:
+        run(load_scenario(**settings | {"frames": frames}), jobs=jobs)
+
     whole = load_scenario(**settings)
-    settings["jobs"] = jobs
-    frames = bench.rate(lambda n: run(**dict(settings, frames=n)), whole.frames)
-    return frames * whole.places * whole.runs / 1e6
+    return bench.rate(job, whole.frames) * whole.places * whole.runs / 1e6
 
 
 def _as_a_users(name: str) -> AgentFile:
