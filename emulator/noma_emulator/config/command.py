@@ -1,4 +1,4 @@
-"""The keys that steer a command and not the cell. None of them changes a run."""
+"""The keys that steer a command and not the cell. Only `real_time` can change a result."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -34,6 +34,7 @@ class Boards(Settings):
     silence_s: Annotated[Real, Field(gt=0)] = 60.0
     keep_going: bool = False
     frame_rate: Annotated[Real, Field(ge=0.01)] | None = None
+    real_time: bool = False
     checkpoint_s: Annotated[Real, Field(gt=0)] = 60.0
 
 

@@ -10,7 +10,10 @@ from noma_host.boards.link import RETRIED
 Fault = dict[str, Any]
 """`time`, `run`, `frame`, `port`, `what`, and the `count` of times that it happened."""
 
-_FOLD_RETRIES_S = 10.0
+HOST_LATE = "it was over half a frame late: the clock waited"
+
+_FREQUENT = (RETRIED, HOST_LATE)
+_FOLD_FREQUENT_S = 10.0
 _FOLD_OTHERS_S = 1.0
 
 
@@ -27,10 +30,13 @@ class FaultLog:
         self.run = self.frame = 0
         self._recent: dict[tuple[str, str], tuple[float, Fault]] = {}
 
+    def count(self, what: str) -> int:
+        return sum(fault["count"] for fault in self.entries if fault["what"] == what)
+
     def add(self, port: str, what: str) -> None:
         now = time.monotonic()
         since, fault = self._recent.get((port, what), (now, {}))
-        if fault and now - since < (_FOLD_RETRIES_S if what == RETRIED else _FOLD_OTHERS_S):
+        if fault and now - since < (_FOLD_FREQUENT_S if what in _FREQUENT else _FOLD_OTHERS_S):
             fault["count"] += 1
             return
         when = datetime.now().astimezone().isoformat(timespec="seconds")

@@ -81,6 +81,7 @@ class _Twins:
 
     def finish(self) -> None:
         """Send the last ACKs, and check that each board got its grants and its ACKs."""
+        self._rig.settle()
         self._exchange([0] * self._count)
         self._rig.compare_rows()
 
@@ -163,6 +164,8 @@ def conduct(
     With a checkpoint, the scenario must be its `resumed_scenario`.
     """
     before, setup = keeper.resumed, resumed_setup(keeper, boards, trace)
+    if setup.real_time:
+        raise InputError("real_time is for `noma trial`. Slow a granted trial with frame_rate.")
     setup.check_fits(scenario.users, "users", _GRANT_DIGITS)
     plan(scenario, 1)
     if keeper.folder and not before:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from noma_emulator.trials.faults import Fault
+from noma_emulator.trials.faults import HOST_LATE, Fault
 from noma_emulator.trials.keeper import Keeper, resume_command
 from noma_emulator.trials.rig import Rig, StopError
 from noma_host.errors import NomaError
@@ -75,6 +75,8 @@ def concluded(
     rig.failure = fatal or rig.failure
     summary = result.summary() | {"boards": rig.health(), "faults": rig.log.entries}
     summary |= {"finished": finished, "planned_runs": planned_runs, "frames_per_second": frame_rate}
+    summary |= {"real_time": rig.setup.real_time, "pace_notes": rig.pace_notes()}
+    summary |= {"host_late_frames": rig.log.count(HOST_LATE)}
     resume_in = keeper.folder if keeper.can_resume and not fatal else None
     try:
         keeper.save(result, kind, summary)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from noma_emulator.trials.clock import Clock
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.setup import Setup
 from noma_host.boards.link import Link, Talk, serve
@@ -24,18 +25,22 @@ from noma_host.errors import NomaError
 
 _GRACE_S = 1.0
 _PULSE_S = 0.1
+_NEAR_ENOUGH = 0.9
 
 
 class StopError(NomaError):
     """Ctrl-C, or a signal to end."""
 
 
-_TALLIED = ("frames", "lost_frames", "resets", "retries", "twin_mismatches", "round_trips_s")
+_TALLIED = (
+    *("frames", "lost_frames", "late_frames", "resets", "retries", "twin_mismatches"),
+    *("round_trips_s", "worst_round_trip_ms"),
+)
 """What is counted for a board. Checkpoints store these keys."""
 
 
-@dataclass
-class _Board:
+@dataclass(eq=False)
+class Board:
     remote: Remote
     devices: range
     tally: dict[str, Any]
@@ -46,8 +51,20 @@ class _Board:
     def link(self) -> Link:
         return self.remote.link
 
+    def start(self, attempt: Callable[[], Talk[Any]]) -> None:
+        """Begin a conversation that outlasts reboots. An error becomes its link's `value`."""
+        self.link.start(_caught(self.remote.persist(attempt)))
 
-Answers = list[tuple[_Board, list[int]]]
+    def count_round_trip(self) -> None:
+        tally, taken_s = self.tally, self.remote.round_trip_s
+        tally["frames"] += 1
+        tally["round_trips_s"] += taken_s
+        tally["worst_round_trip_ms"] = max(tally["worst_round_trip_ms"], 1000 * taken_s)
+
+
+Answers = list[tuple[Board, list[int]]]
+Field = Callable[[int, bool], tuple[int, int]]
+"""Returns a device's part of a request. It is told if the device was just restored."""
 
 
 def _caught(talk: Talk[Any]) -> Talk[Any]:
@@ -67,12 +84,15 @@ class Rig:
         self.row: Callable[[int], bytes] = bytes
         self.on_pulse: Callable[[], None] = lambda: None
         self.failure: NomaError | None = None
-        self._boards = []
+        self.missing: list[int] = []
+        """The devices whose answers did not come in time for this frame."""
+        self._boards: list[Board] = []
         for number, plug in enumerate(plugs):
             own = range(number * setup.per_board, (number + 1) * setup.per_board)
             remote = Remote(plug, log.add, loads[own.start : own.stop], partial(self._row, own))
-            self._boards.append(_Board(remote, own, dict.fromkeys(_TALLIED, 0)))
-        self._pulsed = self._frame_due = 0.0
+            self._boards.append(Board(remote, own, dict.fromkeys(_TALLIED, 0)))
+        self._pulsed = 0.0
+        self._brake = Clock(1 / setup.frame_rate) if setup.frame_rate else None
 
     def _row(self, devices: range, index: int) -> bytes:
         return self.row(devices[index])
@@ -86,12 +106,14 @@ class Rig:
             if board.link.talk:
                 raise board.remote.no_answer()
 
-    def _serve(self, boards: Sequence[_Board]) -> None:
+    def _is_silent(self, link: Link) -> bool:
         patience_s = self.setup.silence_s
+        return link.is_silent_for(min(patience_s, _GRACE_S) if self.failure else patience_s)
 
+    def _serve(self, boards: Sequence[Board]) -> None:
         def give_up(link: Link) -> bool:
             self.pulse()
-            return link.is_silent_for(min(patience_s, _GRACE_S) if self.failure else patience_s)
+            return self._is_silent(link)
 
         serve([board.link for board in boards], give_up)
 
@@ -101,26 +123,32 @@ class Rig:
             self._pulsed = now
             self.on_pulse()
 
-    def _converse(self, talk: Callable[[_Board], Talk[list[int]]]) -> Answers:
-        """Talk with all boards at once. Return those that answered, with their answers."""
-        boards = [board for board in self._boards if not board.is_lost or self._is_back(board)]
-        for board in boards:
-            board.link.start(_caught(board.remote.persist(partial(talk, board))))
-        self._serve(boards)
-        answered = []
-        for board in boards:
-            if board.link.talk:
-                name, waited = board.remote.plug.name, f"{self.setup.silence_s:g} s"
-                words = f", after it printed {w!r}" if (w := board.link.last_words) else ""
-                text = f"the board on {name} has been silent for {waited}{words}."
-                self._lose(board, LostError(f"{text} Check its cable and power."))
-            elif isinstance(board.link.value, NomaError):
-                self._lose(board, board.link.value)
-            else:
-                answered.append((board, board.link.value))
-        return answered
+    def _is_stopped(self) -> bool:
+        return self.failure is not None
 
-    def _lose(self, board: _Board, error: NomaError) -> None:
+    def _present(self) -> list[Board]:
+        return [board for board in self._boards if not board.is_lost or self._is_back(board)]
+
+    def _converse(self, talk: Callable[[Board], Talk[list[int]]]) -> Answers:
+        """Talk with all boards at once. Return those that answered, with their answers."""
+        boards = self._present()
+        for board in boards:
+            board.start(partial(talk, board))
+        self._serve(boards)
+        return [(board, board.link.value) for board in boards if self._has_answered(board)]
+
+    def _has_answered(self, board: Board) -> bool:
+        """Lose a board whose conversation has failed, or has not ended."""
+        if board.link.talk:
+            name, waited = board.remote.plug.name, f"{self.setup.silence_s:g} s"
+            words = f", after it printed {w!r}" if (w := board.link.last_words) else ""
+            text = f"the board on {name} has been silent for {waited}{words}."
+            self._lose(board, LostError(f"{text} Check its cable and power."))
+        elif isinstance(board.link.value, NomaError):
+            self._lose(board, board.link.value)
+        return not board.is_lost
+
+    def _lose(self, board: Board, error: NomaError) -> None:
         board.is_lost = True
         board.remote.is_set_up = board.remote.is_current = False
         if self.failure:
@@ -131,7 +159,7 @@ class Rig:
         else:
             self.failure = error
 
-    def _is_back(self, board: _Board) -> bool:
+    def _is_back(self, board: Board) -> bool:
         if self.failure:
             return False
         board.link.step(wait=False)
@@ -140,15 +168,10 @@ class Rig:
             self.log.add(board.remote.plug.name, "the board is back, in place of its twins")
         return not board.is_lost
 
-    def exchange(
-        self, kind: int, field: Callable[[int, bool], tuple[int, int]], stale: Collection[int] = ()
-    ) -> Answers:
-        """Step the devices on all boards, after restoring the `stale` ones.
+    def exchange(self, kind: int, field: Field, stale: Collection[int] = ()) -> Answers:
+        """Step the devices on all boards, after restoring the `stale` ones."""
 
-        `field` returns a device's part of the request. It is told if the device was just restored.
-        """
-
-        def talk(board: _Board) -> Talk[list[int]]:
+        def talk(board: Board) -> Talk[list[int]]:
             own = board.devices
             indices = [index for index, device in enumerate(own) if device in stale]
             return board.remote.exchange(
@@ -162,28 +185,45 @@ class Rig:
         for board in self._boards:
             board.tally["lost_frames"] += board.is_lost
         for board, values in answers:
-            board.tally["frames"] += 1
-            board.tally["round_trips_s"] += board.remote.round_trip_s
-            for device, value in zip(board.devices, values, strict=True):
-                if value != twins[device]:
-                    self._mismatch(board, device, f"{verb} {value}, and its twin {twins[device]}")
+            board.count_round_trip()
+            self._compare(board, values, twins, verb)
         self.pulse()
-        if rate := self.setup.frame_rate:
-            self._frame_due = max(self._frame_due + 1 / rate, time.monotonic())
-            while not self.failure and (early_s := self._frame_due - time.monotonic()) > 0:
-                time.sleep(min(early_s, _PULSE_S))
+        if self._brake:
+            self._brake.tick(self._is_stopped)
+
+    def _compare(self, board: Board, values: list[int], twins: Sequence[int], verb: str) -> None:
+        for device, value in zip(board.devices, values, strict=True):
+            if value != twins[device]:
+                self._mismatch(board, device, f"{verb} {value}, and its twin {twins[device]}")
+
+    def settle(self) -> None:
+        """Pause after the last of some frames. No board is left with a request open."""
+        if self._brake:
+            self._brake.is_running = False
+
+    def pace_notes(self) -> list[str]:
+        """Return word of where the trial did not keep the pace that was asked for."""
+        asked = self.setup.frame_rate
+        if not (self._brake and asked) or (kept := self._brake.rate()) > _NEAR_ENOUGH * asked:
+            return []
+        trip_ms = max(board["round_trip_ms"] for board in self.health())
+        slower = "a board's round trip" if trip_ms > 500 / kept else "the host's own work"
+        return [
+            f"frame_rate is {asked:,g}, but the trial kept only {float(f'{kept:.3g}'):,g} frames a "
+            f"second. Most of a frame was {slower}."
+        ]
 
     def compare_rows(self) -> None:
         """End a run: fail the trial where a board has not learned just what its twins have."""
 
-        def talk(board: _Board) -> Talk[list[int]]:
+        def talk(board: Board) -> Talk[list[int]]:
             return (yield from board.remote.differing()) if board.remote.is_current else []
 
         for board, indices in self._converse(talk):
             for index in indices:
                 self._mismatch(board, board.devices[index], "ends with another state than its twin")
 
-    def _mismatch(self, board: _Board, device: int, what: str) -> None:
+    def _mismatch(self, board: Board, device: int, what: str) -> None:
         name = board.remote.plug.name
         board.tally["twin_mismatches"] += 1
         self.log.add(name, f"twin mismatch: device {device} {what}")
@@ -195,9 +235,10 @@ class Rig:
 
     def release(self) -> None:
         """Leave the boards empty, with their LEDs off."""
+        self.settle()
         boards = [board for board in self._boards if not board.is_lost]
         for board in boards:
-            board.link.start(_caught(board.remote.persist(board.remote.release)))
+            board.start(board.remote.release)
         serve([board.link for board in boards], lambda link: link.is_silent_for(_GRACE_S))
 
     def tallies(self) -> list[dict[str, Any]]:
@@ -210,7 +251,7 @@ class Rig:
 
     def count_on_from(self, tallies: Sequence[dict[str, Any]]) -> None:
         for board, tally in zip(self._boards, tallies, strict=False):
-            board.tally = {key: tally[key] for key in _TALLIED}
+            board.tally = {key: tally.get(key, 0) for key in _TALLIED}
 
     def health(self) -> list[dict[str, Any]]:
         """Return the `boards` of a trial's summary."""
@@ -249,13 +290,15 @@ class Rig:
 
 
 @contextmanager
-def connected(setup: Setup, loads: Sequence[Load], log: FaultLog) -> Iterator[Rig]:
+def connected(
+    setup: Setup, loads: Sequence[Load], log: FaultLog, new_rig: Callable[..., Rig] = Rig
+) -> Iterator[Rig]:
     """Yield a rig whose boards all hold their devices. The real boards come first."""
     cpython = any(load.row_type != "i" for load in loads)  # Its floats round as the twins' do.
     with ExitStack() as stack:
         virtual = stack.enter_context(virtual_plugs(setup.virtual_boards, cpython))
         ports = locate(setup.port)
         plugs: list[Plug] = [*(SerialPlug(name, ports) for name in ports), *virtual]
-        rig = Rig([stack.enter_context(closing(plug)) for plug in plugs], setup, loads, log)
+        rig = new_rig([stack.enter_context(closing(plug)) for plug in plugs], setup, loads, log)
         rig.connect()
         yield rig

@@ -1,9 +1,10 @@
 """Runs a grant-free trial from its start or its checkpoint, one run after another."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +25,7 @@ from noma_emulator.shell.request import Source, request_of
 from noma_emulator.trials.faults import FaultLog
 from noma_emulator.trials.keeper import Keeper
 from noma_emulator.trials.outcome import Glance, Trial, Watch, concluded
+from noma_emulator.trials.real_time import RealTimeRig
 from noma_emulator.trials.resuming import (
     keep_checkpoint,
     opened_trace,
@@ -113,9 +115,14 @@ def conduct(
     With a checkpoint, the scenario must be its `resumed_scenario`.
     """
     before, setup = keeper.resumed, resumed_setup(keeper, boards, trace)
+    new_rig: Callable[..., Rig] = Rig
+    if setup.real_time:
+        if not scenario.frame_ms:
+            raise InputError("real_time needs the length of a frame. Add --set frame_ms=MS.")
+        new_rig = partial(RealTimeRig, frame_ms=scenario.frame_ms)
     loads = loads_of(scenario, setup)
     log = FaultLog(before.faults if before else [], keeper.log)
-    with connected(setup, loads, log) as rig, ExitStack() as stack:
+    with connected(setup, loads, log, new_rig) as rig, ExitStack() as stack:
         plan(scenario, 1)
         file = stack.enter_context(opened_trace(keeper, trace, HEADER))
         runs = _Runs(scenario, rig, keeper, file)

@@ -23,6 +23,12 @@ class Setup(Boards):
             )
         return self
 
+    @model_validator(mode="after")
+    def _has_one_clock(self) -> Self:
+        if self.real_time and self.frame_rate:
+            raise ValueError("real_time takes its pace from frame_ms. Leave out frame_rate.")
+        return self
+
     @property
     def boards(self) -> int:
         return len(self.port) + self.virtual_boards

@@ -94,6 +94,10 @@ class Twins:
         batch.choose()
         # The cell takes these actions. They are the boards' own, or else the trial ends here.
         self._rig.compare(answers, self._own(batch.awake.actions), "chose action")
+        if missing := self._rig.missing:
+            actions = batch.awake.by_index(batch.awake.actions).copy()
+            actions[missing] = 0
+            batch.act(actions)
         batch.close()
         outcomes = [
             (wire.ACK if ack else wire.NO_ACK) if order == wire.CHOOSE else 0
@@ -103,5 +107,6 @@ class Twins:
 
     def finish(self) -> None:
         """Send the last ACKs, and compare all that was learned."""
+        self._rig.settle()
         self._exchange([0] * self._count, [0] * self._count, [])
         self._rig.compare_rows()

@@ -3,7 +3,7 @@
 import random
 import time
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from struct import pack
@@ -170,8 +170,12 @@ class Remote:
             raise InputError(f"{error}.{advice}") from None
         self.is_set_up = True
 
-    def _restore(self, device: int) -> Talk[None]:
-        row = self._rows(device)
+    @property
+    def requests_to_restore(self) -> int:
+        """Return the most that it takes to restore all of its devices."""
+        return sum(2 + load.row_bytes // _ROW_BYTES for load in self.loads)
+
+    def _restore(self, device: int, row: bytes) -> Talk[None]:
         yield from self._ask(wire.ZERO, [(device, 1)])
         for at in range(0, len(row), _ROW_BYTES):
             if chunk := row[at : at + _ROW_BYTES].rstrip(b"\0"):
@@ -197,11 +201,19 @@ class Remote:
         if not self.is_set_up:
             yield from self.set_up()
         anew = not self.is_current
-        for device in range(len(self.loads)) if anew else stale:
-            yield from self._restore(device)
+        devices = range(len(self.loads)) if anew else stale
+        rows = {device: self._rows(device) for device in devices}
+        return (yield from self.step(kind, fields(anew), rows))
+
+    def step(
+        self, kind: int, fields: Sequence[tuple[int, int]], rows: Mapping[int, bytes]
+    ) -> Talk[list[int]]:
+        """Restore these rows, which must be all that it lacks, and then step the devices."""
+        for device, row in rows.items():
+            yield from self._restore(device, row)
         self.is_current = True
         began = time.perf_counter()
-        reply = yield from self._ask(kind, fields(anew))
+        reply = yield from self._ask(kind, fields)
         self.round_trip_s = time.perf_counter() - began
         self.plug.confirm()
         if reply.left != sum(load.digits for load in self.loads):

@@ -1,4 +1,4 @@
-"""Compiles agents and the codec to machine code when flashing. The device loop always stays bytecode.
+"""Compiles agents and the codec to machine code when flashing. The device loop stays bytecode.
 
 A user's agent and its helpers go through MicroPython's native emitter unchanged, which keeps
 every check. A built-in agent's steps are first restated for that emitter's viper mode, which works

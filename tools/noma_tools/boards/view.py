@@ -16,21 +16,30 @@ from rich.text import Text
 
 from noma_emulator.trials.faults import fault_text
 from noma_emulator.trials.outcome import Glance, Trial, TrialError, Watch
+from noma_tools.summary import counted
 from noma_tools.terminal import bars, console, print_json, progress_bar, table
 
 _SHOWN_BOARDS = 8
 _SHOWN_FAULTS = 3
 _SHOWN_LEVELS = 6
 _CELL = 5
+_COUNTS = {
+    "late": "late_frames",
+    "retries": "retries",
+    "resets": "resets",
+    "lost": "lost_frames",
+    "mismatches": "twin_mismatches",
+}
 _STATE_STYLES = {"ok": "green", "silent": "yellow", "lost": "red"}
 
 
 def health_table(boards: Sequence[Mapping[str, Any]]) -> Table:
-    numbers = ("devices", "trip ms", "retries", "resets", "lost", "mismatches")
+    shown = [title for title in _COUNTS if title != "late" or any(b["late_frames"] for b in boards)]
+    numbers = ("devices", "trip ms", *shown)
     grid = table("board", "link", *numbers, numbers=numbers)
     for board in boards:
         first, last = board["devices"][0], board["devices"][-1]
-        counts = [board[key] for key in ("retries", "resets", "lost_frames", "twin_mismatches")]
+        counts = [board[_COUNTS[title]] for title in shown]
         grid.add_row(
             Text(board["port"]),
             Text(board["state"], _STATE_STYLES[board["state"]]),
@@ -157,8 +166,14 @@ def show_trial(
         out.print(
             f"{_runtimes(boards)}. {trial.summary['frames_per_second']:,.0f} frames a second."
         )
+        if trial.summary["real_time"]:
+            late = counted(sum(board["late_frames"] for board in boards), "late frame")
+            worst_ms = max(board["worst_round_trip_ms"] for board in boards)
+            out.print(f"In real time: {late}, and a worst round trip of {worst_ms:,.1f} ms.")
         if not any(board["twin_mismatches"] for board in boards):
             out.print("Every answer of a board was its twin's.")
+    for note in trial.summary["pace_notes"]:
+        console(stderr=as_json).print(note, style="yellow")
     if failure and failure.interrupted:
         print(f"noma: {failure}", file=sys.stderr)
         sys.exit(130)

@@ -12,13 +12,19 @@ from noma_tools.options import CELL, OUTPUT, gather, options
 @click.command()
 @options(*CELL)
 @board_flags
+@click.option(
+    "--real-time",
+    is_flag=True,
+    default=None,
+    help="Keep the clock of frame_ms: a board that answers late misses its frame.",
+)
 @YES
 @resume_flags
 @options(*OUTPUT)
 def command(resume: str | None, yes: bool, **flags: Any) -> None:
     """Run a cell whose first devices are on boards.
 
-    The result is that of `noma run`. With no hardware, try --virtual-boards 2.
+    Without --real-time, the result is that of `noma run`. With no hardware, try --virtual-boards 2.
     """
     from noma_emulator.aloha.loading import resolve
     from noma_emulator.config.command import TRIAL_KEYS

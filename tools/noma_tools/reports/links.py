@@ -12,6 +12,7 @@ from noma_tools.reports.page import Figure, Section, Table
 from noma_tools.summary import runs_text
 
 _COUNTS = ("lost_frames", "resets", "twin_mismatches")
+_TRIPS = {"round_trip_ms": "round trip (ms)", "worst_round_trip_ms": "worst (ms)"}
 _FAULT_KEYS = ("time", "frame", "port", "what", "count")
 _MOST_FAULTS = 500
 
@@ -28,7 +29,9 @@ def unfinished_notes(summary: Mapping[str, Any]) -> list[str]:
 def link_sections(summary: Mapping[str, Any]) -> list[Section]:
     if not (boards := summary.get("boards")):
         return []
-    keys = ("port", "runtime", "round_trip_ms", *_COUNTS)
+    counts = ("late_frames", *_COUNTS) if summary.get("real_time") else _COUNTS
+    trips = {key: title for key, title in _TRIPS.items() if key in boards[0]}
+    keys = ("port", "runtime", *trips, *counts)
     data = {key: [board[key] for board in boards] for key in keys}
 
     def draw(axes: Axes) -> None:
@@ -38,22 +41,12 @@ def link_sections(summary: Mapping[str, Any]) -> list[Section]:
         axes.set(xlabel="mean round trip (ms)", ylim=(max(len(boards), 4) - 0.5, -0.5))
 
     rows = [
-        [
-            b["port"],
-            b["runtime"],
-            len(b["devices"]),
-            f"{b['round_trip_ms']:.2f}",
-            *map(b.get, _COUNTS),
-        ]
+        [b["port"], b["runtime"], len(b["devices"])]
+        + [f"{b[key]:.2f}" for key in trips]
+        + [b[key] for key in counts]
         for b in boards
     ]
-    titles = [
-        "port",
-        "runtime",
-        "devices",
-        "round trip (ms)",
-        *(c.replace("_", " ") for c in _COUNTS),
-    ]
+    titles = ["port", "runtime", "devices", *trips.values(), *(c.replace("_", " ") for c in counts)]
     faults, tables = summary["faults"], [Table(titles, rows)]
     if faults:
         tables.append(
@@ -61,5 +54,8 @@ def link_sections(summary: Mapping[str, Any]) -> list[Section]:
         )
     more = f"The first {_MOST_FAULTS} of {len(faults)} faults are listed; result.json has all."
     notes = [more] if len(faults) > _MOST_FAULTS else [] if faults else ["No fault was logged."]
-    figure = Figure("link", "Round trips", "The slowest board sets the pace.", draw, data)
-    return [Section("Link health", notes, tables, [figure])]
+    pace = "The slowest board sets the pace."
+    if summary.get("real_time"):
+        pace = f"An answer is late after its frame of {summary['scenario']['frame_ms']:g} ms."
+    figure = Figure("link", "Round trips", pace, draw, data)
+    return [Section("Link health", [*summary.get("pace_notes", ()), *notes], tables, [figure])]
