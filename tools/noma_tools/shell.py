@@ -1,6 +1,7 @@
 """What `noma run` and `noma urllc` both do with a scenario: run it, save it and show it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -24,14 +25,16 @@ def run_and_show(
 
     `brief` makes a cheaper summary, which is enough to print.
     """
-    with progress_bar(doing) as progress:
-        result = system.compute(scenario, command, progress)
-    is_kept = command.out or command.as_json
-    summary = brief(result) if brief and not is_kept else result.summary()
-    try:
-        if command.out:
-            result.save(command.out, summary=summary)
-    finally:
-        (print_json if command.as_json else print_summary)(summary)
+    with ExitStack() as until_saved:
+        with progress_bar(doing) as progress:
+            result = until_saved.enter_context(system.compute(scenario, command, progress))
+        is_kept = command.out or command.as_json
+        summary = brief(result) if brief and not is_kept else result.summary()
+        try:
+            if command.out:
+                result.save(command.out, summary=summary)
+            until_saved.close()
+        finally:
+            (print_json if command.as_json else print_summary)(summary)
     if command.out:
         click.echo(f"Saved in {command.out}. {advice}", err=True)

@@ -24,6 +24,7 @@ from typing import IO, Any
 
 import numpy as np
 import tomli_w
+from pydantic_core import to_json
 
 from noma_emulator.config.defaults import DEFAULTS, with_defaults
 from noma_emulator.config.files import with_files
@@ -125,7 +126,9 @@ def _inert(cell: Any) -> Any:
 
 def _cells(column: Any) -> Iterable[Any]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        return np.ma.masked_invalid(column).tolist()  # type: ignore[no-any-return]
+        # This spells floats just as exactly as repr does, and many times as fast.
+        text = to_json(np.ma.masked_invalid(column).tolist()).decode()
+        return text[1:-1].replace("null", "").split(",") if len(column) else ()
     return map(_inert, column)
 
 

@@ -1,7 +1,7 @@
 """What a system gives the shell, and the one runner for both."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import IO, Any, Generic, Protocol, TypeVar
 from noma_emulator.config.command import RUN_KEYS, Command
 from noma_emulator.jobs.limits import Plan, cores
 from noma_emulator.jobs.workers import Progress, Tick, in_groups
-from noma_emulator.results import store
 from noma_emulator.results.record import Record
+from noma_emulator.results.streams import streaming
 from noma_emulator.shell.request import Resolve, S, Source, request_of
 
 
@@ -74,14 +74,19 @@ class System(Generic[S, R]):
         for index, parts in in_groups(groups, at_once, work, progress):
             yield index, self.merged(parts)
 
-    def compute(self, scenario: S, command: Command, progress: Progress | None = None) -> R:
-        """Return a scenario's result, for the caller to save. A refusal comes before any work."""
+    @contextmanager
+    def compute(
+        self, scenario: S, command: Command, progress: Progress | None = None
+    ) -> Iterator[R]:
+        """Yield a scenario's result, for the block to save. A refusal comes before any work."""
         self.plan(scenario, cores(command.jobs))
         if command.out:
             self.claim(command.out)
-        with store.open_new(command.trace) if command.trace else nullcontext() as file:
+        with streaming(command.trace) if command.trace else nullcontext() as file:
             [(_, result)] = self.run_all([scenario], command.jobs, progress, file)
-        return result
+            if file:
+                file.close()  # A full disk must show before the result is saved.
+            yield result
 
     def run(
         self, scenario: Source = None, /, *, progress: Progress | None = None, **settings: Any
@@ -92,7 +97,7 @@ class System(Generic[S, R]):
         for the first run, and `out` a folder to save in. `progress` is called with the share done.
         """
         request = request_of(scenario, settings, has=RUN_KEYS)
-        result = self.compute(request.scenario(self.resolve), request.command, progress)
-        if request.command.out:
-            result.save(request.command.out)
+        with self.compute(request.scenario(self.resolve), request.command, progress) as result:
+            if request.command.out:
+                result.save(request.command.out)
         return result

@@ -1,5 +1,6 @@
 """A save that fails can be tried again, and a result that is damaged says how."""
 
+import csv
 import errno
 import json
 import os
@@ -15,6 +16,7 @@ import pytest
 from noma_emulator import load_result, run, trial, urllc
 from noma_emulator.aloha.result import LAYOUT
 from noma_emulator.results.measures import jain_index, with_ci95
+from noma_emulator.results.store import csv_text
 from noma_emulator.trials.outcome import TrialError
 from noma_emulator.urllc.result import LAYOUT as SCHEDULED_LAYOUT
 from noma_host.errors import InputError
@@ -169,3 +171,30 @@ def test_a_run_that_delivers_nothing_is_left_out_of_jains_index():
     runs = jain_index(np.array([[0.0, 0.0], [0.3, 0.3], [0.0, 0.4]]))
     assert with_ci95("jain", runs)["jain"] == pytest.approx(0.75)
     assert with_ci95("jain", runs[:1]) == {"jain": None, "jain_ci95": None}
+
+
+@pytest.mark.parametrize(("make", "load", "settings"), SYSTEMS)
+def test_a_failed_saves_trace_makes_way_for_the_retry_and_a_whole_one_stays(
+    make, load, settings, monkeypatch
+):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            make(**settings, out="out", trace="trace.csv")
+    make(**settings, out="out", trace="trace.csv")
+    assert load("out").summary()["scenario"]["frames"] == settings["frames"]
+    assert Path("trace.csv").read_text() == Path("trace-unfinished-1.csv").read_text()
+    with pytest.raises(InputError, match="already exists"):
+        make(**settings, trace="trace.csv")
+
+
+def test_a_tables_numbers_read_back_exactly_and_unknown_ones_are_empty():
+    exact = np.array([0.1 + 0.2, 5e-324, -1.7976931348623157e308, 1e-5, 3.0])
+    columns = {"x": np.append(exact, [np.nan, np.inf]), "n": np.ma.masked_equal(np.arange(7), 1)}
+    _, *rows = csv.reader(csv_text(columns).splitlines())
+    x, n = zip(*rows, strict=True)
+    assert (list(map(float, x[:5])), x[5:], n[:3]) == (exact.tolist(), ("", ""), ("0", "", "2"))
+    assert csv_text({"x": exact[:0]}) == "x\r\n"
