@@ -9,6 +9,7 @@ from noma_tools.capacity import capacity
 from noma_tools.capacity.search import Search
 from noma_tools.capacity.sizes import fleet_of
 from noma_tools.reports import report
+from noma_tools.reports.capacity import capacity_page
 
 # One level, no fading and one try: a packet gets through if no other device picks its slot.
 ONE_TRY = {"agent": "aloha", "p": 1, "levels": 1, "fading": "none", "edge_snr_db": 20}
@@ -153,3 +154,10 @@ def test_a_folder_makes_its_answer_again_and_refuses_another_question(tmp_path):
     assert capacity(out / "scenario.toml", jobs=2) == answer
     with pytest.raises(InputError, match="differs in its share"):
         capacity(**settings, share=0.8, out=out)
+
+
+def test_the_page_gives_delays_in_time_and_marks_those_that_are_not_reached():
+    # With one try a packet takes one frame, or never comes: 10% are lost at the capacity.
+    _, _, sections = capacity_page(capacity(**ONE_TRY, frame_ms=20, share=0.9, runs=2))
+    [data] = [figure.data for figure in sections[1].figures if figure.name == "delay"]
+    assert set(data["delay_s"]) == {0.02, np.inf}

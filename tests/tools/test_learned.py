@@ -17,3 +17,8 @@ def test_a_report_draws_named_tables_by_slot_and_level_and_else_the_bare_words(n
         last = list(csv.DictReader(file))[-1]
     assert (last["frame"], last["slot, level"]) == ("300", "3, 2")
     assert float(last["value"]) == result.words_of(1)["value"][-1, -1]
+
+
+def test_what_an_agent_learned_is_drawn_against_time_where_a_frame_has_a_length():
+    result = run(frames=300, frame_ms=20, record_devices=[0])
+    assert {figure.data["time_s"][-1] for figure in learned_figures(result)} == {300 * 0.02}

@@ -1,5 +1,6 @@
 """The page of a cell's capacity."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -50,10 +51,16 @@ def _missed(answer: Answer) -> Figure:
     return Figure("capacity", "Packets missed", caption, draw, data)
 
 
+def _delay(point: Answer, key: str, percentile: str) -> float | None:
+    """Return infinity for a delay that is not reached, and None if no packet was offered."""
+    return point[key][percentile] or (math.inf if point["load"] else None)
+
+
 def capacity_page(answer: Answer) -> tuple[str, str, list[Section]]:
     points = _by_seed(answer)["search"]
-    x, delay = [point["devices"] for point in points], "delay_frames"
-    delays = [Line(p, x, [point[delay][p] for point in points]) for p in answer[delay]]
+    x = [point["devices"] for point in points]
+    delay = "delay_s" if "delay_s" in answer else "delay_frames"
+    delays = [Line(p, x, [_delay(point, delay, p) for point in points]) for p in answer[delay]]
     energy = "energy_per_packet_uj"
     carried = [point for point in points if point["devices"] <= answer["devices"]] or points
     figures = [
@@ -61,7 +68,7 @@ def capacity_page(answer: Answer) -> tuple[str, str, list[Section]]:
         lines_figure(
             "delay",
             "Delay",
-            "Percentiles of the offered packets. A line ends where too few are delivered.",
+            "Percentiles of the offered packets. One that is dropped is never delivered.",
             ("devices", delay),
             delays,
         ),

@@ -9,7 +9,9 @@ from matplotlib.colors import CenteredNorm, Normalize
 
 from noma_emulator.aloha.result import Result
 from noma_host.arrays import Floats
+from noma_tools.reports.axes import scale
 from noma_tools.reports.page import Figure, plain
+from noma_tools.wording import in_time
 
 _GENERATOR_WORDS = 2
 _MOST_ROWS = 2000
@@ -27,15 +29,17 @@ def _labels(result: Result, count: int) -> tuple[str, list[str]]:
 
 def _figure(result: Result, stem: str, title: str, name: str, values: Floats, rows: Any) -> Figure:
     """`rows` is None for a single number, and else the title and labels of a table's entries."""
-    frames, caption = result.state_frames, "The first run, at the end of each window."
+    key, ends = in_time(result.scenario, result.state_frames.tolist())
+    caption = "The first run, at the end of each window."
     if rows is None:
 
         def draw_line(axes: Axes) -> None:
-            axes.plot(frames, values, color="#0072b2")
-            axes.set(xlabel="frame", ylabel=plain(name), xlim=(0, frames[-1]))
+            axes.plot(ends, values, color="#0072b2")
+            axes.set(ylabel=plain(name), xlim=(0, ends[-1]))
+            axes.set_xlabel(scale(axes.xaxis, key, ends, log=False))
             axes.grid()
 
-        return Figure(stem, title, caption, draw_line, {"frame": frames, "value": values})
+        return Figure(stem, title, caption, draw_line, {key: ends, "value": values})
 
     if values.shape[1] > _MOST_ROWS:
         caption += f" The first {_MOST_ROWS:,} entries are drawn."
@@ -44,15 +48,15 @@ def _figure(result: Result, stem: str, title: str, name: str, values: Floats, ro
     def draw(axes: Axes) -> None:
         has_sign = bool((values < 0).any())
         colours: Any = ("RdBu", CenteredNorm()) if has_sign else ("viridis", Normalize())
-        extent = 0, frames[-1], -0.5, len(labels) - 0.5
+        extent = 0, ends[-1], -0.5, len(labels) - 0.5
         layout: Any = {"aspect": "auto", "origin": "lower", "interpolation": "none"}
         image = axes.imshow(values.T, *colours, extent=extent, **layout)
         ticks = range(0, len(labels), -(-len(labels) // _MOST_LABELS))
         axes.set_yticks(ticks, [labels[tick] for tick in ticks])
-        axes.set(xlabel="frame", ylabel=kind)
+        axes.set(xlabel=scale(axes.xaxis, key, ends, log=False), ylabel=kind)
         axes.figure.colorbar(image, ax=axes, label=plain(name))
 
-    data = {"frame": np.repeat(frames, len(labels)), kind: labels * len(frames)}
+    data = {key: np.repeat(ends, len(labels)), kind: labels * len(ends)}
     return Figure(stem, title, caption, draw, data | {"value": values.ravel()})
 
 
