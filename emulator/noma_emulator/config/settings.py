@@ -21,6 +21,7 @@ BACKSLASHES = (
 )
 
 _SIZES = ("devices", "slots", "users", "subchannels")
+_REASONS = {"is_instance_of": "it must name a file", "int_parsing_size": "that is far too large"}
 
 
 def _no_truth_value(value: Any) -> Any:
@@ -120,6 +121,7 @@ def validated(model: type[Model], table: Mapping[str, Any], where: str = "") -> 
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        reason = _REASONS.get(first["type"], reason)
         if first["type"] == "missing":
             raise InputError(f"{where}{first['loc'][0]} is missing") from None
         subject = f"{first['loc'][0]} = {first['input']!r}: " if first["loc"] else ""

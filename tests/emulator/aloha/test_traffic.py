@@ -173,6 +173,8 @@ def test_with_frame_ms_times_and_rates_are_turned_into_frames():
         ({"traffic": "bernoulli", "arrival_rate": "2 h"}, 'a rate such as "1 / 2 h"'),
         ({"traffic": "bernoulli", "arrival_rate": "1 / 0 s"}, "a rate such as"),
         ({"traffic": "bernoulli", "arrival_rate": "200 / s"}, "more than one in a frame"),
+        ({"warmup": 1e30}, "far too large"),
+        ({"traffic": "replay", "arrivals": 3}, "arrivals = 3: it must name a file"),
         ({"warmup": "50 s"}, "leaves none of 5000"),
         ({"battery_wh": 1, "frame_ms": None}, "battery_wh needs frame_ms"),
         ({"power_limit": 2}, "needs power_control = inversion"),
