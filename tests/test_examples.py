@@ -1,3 +1,9 @@
+"""Each example shows what its comment says. Counts and distances follow from its own keys.
+
+The 99% of the density case is the criterion of ITU-R M.2412. Other bounds only tell a working cell
+from a failing one.
+"""
+
 import pytest
 
 from noma_emulator import run

@@ -65,6 +65,7 @@ def test_annealing_finds_the_best_of_all_assignments_in_a_small_cell():
 
 @pytest.mark.parametrize(("devices", "reference"), [(24, 1.66), (1000, 2.84)])
 def test_the_ceiling_is_near_the_reference(devices, reference):
+    # A separate floating-point program found these for the best fixed assignment on 4 slots.
     assert ceiling(run(devices=devices, runs=100, frames=1)).mean() == pytest.approx(
         reference, rel=0.03
     )

@@ -8,6 +8,7 @@ from noma_tools.bench.timing import Bench
 
 
 def test_the_baseline_does_the_whole_job():
+    # The reference figure for ucb in tests/emulator/aloha/test_paper.py.
     assert numpy_ucb(300, 5000) == pytest.approx(1.075, rel=0.03)
 
 

@@ -1,4 +1,8 @@
-"""What `hold` achieves in a cell. The bounds are its targets, or come from a closed form."""
+"""What `hold` achieves in a cell.
+
+A bound lies a margin short of what docs/hold.md reports on another seed, or comes from a closed
+form or another agent's result.
+"""
 
 import numpy as np
 import pytest

@@ -1,3 +1,9 @@
+"""The paper's cell against closed forms and floating-point models.
+
+A reference figure is the mean of 300 runs of a separate floating-point program, written from the
+paper's equations, for 24 devices on 4 slots. For `ucb` the paper itself prints 1.029.
+"""
+
 import math
 
 import pytest

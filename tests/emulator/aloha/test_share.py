@@ -1,4 +1,8 @@
-"""What `share` achieves in a cell. The bounds are its targets, or other agents' results."""
+"""What `share` achieves in a cell.
+
+A bound lies a margin short of what docs/share.md reports on another seed, or comes from another
+agent's result.
+"""
 
 import pytest
 
