@@ -17,14 +17,16 @@ def summary_of(name, **changes):
 def test_the_smart_meters_get_nearly_all_their_readings_through():
     summary = summary_of("smart_meters")
     assert summary["packets"]["offered"] == pytest.approx(5000 * 2 * 24 * 4, abs=50)
-    assert summary["delivery_ratio"] > 0.95
+    assert summary["delivery_ratio"] > 0.99
 
 
 def test_the_standard_cases_offer_their_standards_traffic():
     density = summary_of("itu_density", frames="2 min")
     assert density["packets"]["offered"] == pytest.approx(1_000_000 / 60, rel=0.03)
     assert density["on_time"] > 0.99
-    assert summary_of("3gpp_burst")["packets"]["offered"] == 30_000
+    burst = summary_of("3gpp_burst")
+    assert burst["packets"]["offered"] == 30_000
+    assert burst["delivery_ratio"] > 0.99
 
 
 def test_every_alarm_gets_through_but_later_than_a_reading():

@@ -84,6 +84,7 @@ class Agent(Device):
         self.state[0] = int.from_bytes(digest[:4], "little") & _LOW_30
         self.state[1] = int.from_bytes(digest[4:8], "little") & _LOW_30 | 1
         self.module.reset(self.state, self.settings)
+        self._layout = saving.layout_of(module)
         self.action = 0
         self.slot = -1
         self.level = -1
@@ -113,17 +114,20 @@ class Agent(Device):
             self.module.learn(self.state, self.settings, 1 if ack and self.action else 0)
 
     def snapshot(self) -> bytes:
-        """Return all that it has learned, for memory that outlasts a deep sleep."""
-        return saving.snapshot(self)
+        """Return all that it has learned, in 12 bytes and 4 for each word of its state.
+
+        An ESP32's RTC memory holds 2048 bytes, which `q1` outgrows at 4 slots and 3 levels.
+        """
+        return saving.snapshot(self, self._layout)
 
     def restore(self, snapshot: bytes) -> bool:
-        """Go on from a snapshot. Return False if it is damaged, or of other settings."""
-        return saving.restore(self, snapshot)
+        """Go on from a snapshot. Return False if it is damaged, or of other code or settings."""
+        return saving.restore(self, self._layout, snapshot)
 
     def save(self, path: str = "agent.state") -> None:
         """Write a snapshot to flash. After a power cut, the file holds this one or the last."""
-        saving.save(self, str(path))
+        saving.save(self, self._layout, str(path))
 
     def load(self, path: str = "agent.state") -> bool:
         """Go on from a saved file. Return False, and change nothing, if there is none that fits."""
-        return saving.load(self, str(path))
+        return saving.load(self, self._layout, str(path))

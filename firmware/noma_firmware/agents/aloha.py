@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
+LAYOUT = 1
 SETTINGS = (("p", ONE_Q24, 5872026, 0, ONE_Q24),)  # 0.35, the best in the paper's cell
 
 _P_Q24 = const(2)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _LONGEST = const(1 << 20)
 
+LAYOUT = 1
 SETTINGS = (
     ("window", 1, 4, 1, _LONGEST),
     ("doublings", 1, 8, 0, 20),

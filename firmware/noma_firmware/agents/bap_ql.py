@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
 _ALPHA, _, _MU = value_settings(0, ONE_Q24)
+LAYOUT = 1
 SETTINGS = (_ALPHA, ("gamma", 1, 0, 0, 0), _MU)  # There is no next state to discount.
 
 _ACTION = const(2)

@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
+LAYOUT = 1
 SETTINGS = (("alpha", ONE_Q15, 3277, 1, ONE_Q15), ("mu", ONE_Q15, ONE_Q15, 0, ONE_Q15))
 
 _ALPHA_Q15 = const(2)

@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
+LAYOUT = 1
 SETTINGS = gradient.SETTINGS + (("epsilon", ONE_Q24, 167772, 0, ONE_Q24),)
 
 _EPSILON_Q24 = const(4)

@@ -1,6 +1,6 @@
 """Probe until an action works, hold it while it keeps working, and climb: for throughput.
 
-A device is a holder or a seeker. Fractions are Q12. The constants come from a numerical search.
+A device is a holder or a seeker. Fractions are Q12.
 
 state:  2       the held action, or 0
         3       the action of this frame
@@ -24,6 +24,47 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
+_ONE = const(4096)
+
+LAYOUT = 1
+SETTINGS = (
+    ("standard_low", _ONE, 730, 0, 4096),
+    ("standard_middle", _ONE, 2450, 0, 4096),
+    ("standard_top", _ONE, 3500, 0, 4096),
+    ("trust", _ONE, 14000, 0, 102400),
+    ("concede", _ONE, 50, 0, 4096),
+    ("concede_growth", _ONE, 1408, 0, 4096),
+    ("climb_growth", _ONE, 5775, 4096, 16384),
+    ("backoff_step", _ONE, 301, 0, 4096),
+    ("backoff_knee", _ONE, 21721, 0, 59392),
+    ("backoff_kept", _ONE, 2426, 0, 4096),
+    ("backoff_per_band", _ONE, 3973, 0, 8192),
+    ("merit", _ONE, 208, 0, 4096),
+    ("merit_kept", _ONE, 4066, 0, 4096),
+    ("aim", _ONE, 6902, 0, 24576),
+    ("aim_spread", 16, 112, 0, 256),
+    ("aim_won", _ONE, 6000, 0, 16384),
+    ("aim_lost", _ONE, 365, 0, 4096),
+)
+
+_STANDARD_LOW = const(2)
+_STANDARD_MIDDLE = const(3)
+_STANDARD_TOP = const(4)
+_TRUST_FIRST = const(5)
+_CONCEDE = const(6)
+_CONCEDE_GROWTH = const(7)
+_WINDOW_GROWTH = const(8)
+_BACKOFF_STEP = const(9)
+_BACKOFF_KNEE = const(10)
+_BACKOFF_KEPT = const(11)
+_BACKOFF_PER_BAND = const(12)
+_MERIT_PER_ACK = const(13)
+_MERIT_KEPT = const(14)
+_HEIGHT_FIRST = const(15)
+_HEIGHT_SPREAD_Q4 = const(16)
+_HEIGHT_WON = const(17)
+_HEIGHT_LOST = const(18)
+
 _HELD = const(2)
 _ACTION = const(3)
 _LEVEL = const(4)
@@ -36,49 +77,13 @@ _CONCESSION = const(10)
 _MERIT = const(11)
 _ACK = const(12)
 
-_ONE = const(4096)
-
-# The success rate that a holder asks of each band, above the least that it ever asks.
-_STANDARD_LOW = const(679)
-_STANDARD_MIDDLE = const(2345)
-_STANDARD_TOP = const(3394)
-_STANDARD_LEAST = const(102)
-_CONCEDE = const(87)
-_CONCEDE_PER_BAND = const(-29)
-_CONCEDE_GROWTH = const(1408)
-_RECANT = const(8)  # Without this, standards would only ever fall.
-
-_TRUST_FIRST = const(18534)
-_TRUST_PER_BAND = const(-4125)
 _TRUST_MOST = const(102400)
-
+_RECANT = const(8)  # Without this, standards would only ever fall.
 _WINDOW_FIRST = const(11)
-_WINDOW_GROWTH = const(5775)
 _WINDOW_MOST = const(4096)
-
-# Backoff grows slowly up to the knee, then so fast that a seeker without merit all but retires.
-_BACKOFF_STEP = const(301)
-_BACKOFF_KNEE = const(21721)
-_BACKOFF_STEEPNESS = const(2)
 _BACKOFF_MOST = const(59392)
-_BACKOFF_PER_MERIT_Q1 = const(11)
-_BACKOFF_KEPT = const(2426)
-_BACKOFF_PER_BAND = const(3973)
-_BACKOFF_PER_ACK = const(44)
-
-_MERIT_PER_ACK = const(208)
-_MERIT_KEPT = const(4066)
-_MERIT_DAMPING = const(4024)
-
-_HEIGHT_FIRST = const(6902)
-_HEIGHT_LEAST = const(-7107)
-_HEIGHT_MOST = const(23044)
-_HEIGHT_SPREAD = const(7)
-_HEIGHT_PER_BACKOFF = const(319)
-_HEIGHT_WON = const(-5861)
-_HEIGHT_WON_PER_BAND = const(6038)
-_HEIGHT_LOST = const(-387)
-_HEIGHT_LOST_PER_BAND = const(-344)
+_HEIGHT_LEAST = const(-8192)
+_HEIGHT_MOST = const(24576)
 
 
 def state_words(settings: "Row") -> int:
@@ -86,7 +91,7 @@ def state_words(settings: "Row") -> int:
 
 
 def reset(state: "Row", settings: "Row") -> None:
-    state[_HEIGHT] = _HEIGHT_FIRST
+    state[_HEIGHT] = settings[_HEIGHT_FIRST]
 
 
 def elapse(state: "Row", settings: "Row", frames: int) -> None:
@@ -103,8 +108,7 @@ def choose(state: "Row", settings: "Row") -> int:
         levels = settings[LEVELS]
         level = state[_LEVEL] + 1
         if not held:
-            aim = state[_HEIGHT] - (state[_BACKOFF] * _HEIGHT_PER_BACKOFF >> 12)
-            aim += ((draw(state) >> 18) - (_ONE >> 1)) * _HEIGHT_SPREAD
+            aim = state[_HEIGHT] + (((draw(state) >> 18) - 2048) * settings[_HEIGHT_SPREAD_Q4] >> 4)
             state[_LEVEL] = level = level_at(aim, levels)
         if held and state[_ACK]:  # Climb within a slot that works, or else try another.
             action += level < levels
@@ -126,8 +130,8 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
     if won and held:
         state[_LEVEL] = level = min(level + 1, levels - 1)
     band = band_of(level, levels)
-    backoff = max(state[_BACKOFF] - ack * _BACKOFF_PER_ACK, 0)
-    merit = min(state[_MERIT] + ack * _MERIT_PER_ACK, _ONE)
+    backoff = state[_BACKOFF]
+    merit = min(state[_MERIT] + ack * settings[_MERIT_PER_ACK], _ONE)
     concession = state[_CONCESSION]
     window = state[_WINDOW]
 
@@ -135,36 +139,37 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
         height = state[_HEIGHT]
         rung = level + 3 - levels  # The band, but negative for the levels further down.
         if ack:
-            height += _HEIGHT_WON + rung * _HEIGHT_WON_PER_BAND
-            backoff = (backoff * _BACKOFF_KEPT >> 12) + band * _BACKOFF_PER_BAND
+            height += (rung - 1) * settings[_HEIGHT_WON]
+            backoff = (backoff * settings[_BACKOFF_KEPT] >> 12) + band * settings[_BACKOFF_PER_BAND]
         else:
-            height += _HEIGHT_LOST + rung * _HEIGHT_LOST_PER_BAND
-            step = _BACKOFF_STEP + max(backoff - _BACKOFF_KNEE, 0) * _BACKOFF_STEEPNESS
-            backoff += step * (_ONE - (merit * _MERIT_DAMPING >> 12)) >> 12
-            backoff = min(backoff, _BACKOFF_MOST - (merit * _BACKOFF_PER_MERIT_Q1 >> 1))
-            merit = merit * _MERIT_KEPT >> 12
+            height -= (rung + 1) * settings[_HEIGHT_LOST]
+            # Past the knee it grows so fast that a seeker without merit all but retires.
+            step = settings[_BACKOFF_STEP] + 2 * max(backoff - settings[_BACKOFF_KNEE], 0)
+            backoff += step * (_ONE - merit) >> 12
+            merit = merit * settings[_MERIT_KEPT] >> 12
         state[_HEIGHT] = min(max(height, _HEIGHT_LEAST), _HEIGHT_MOST)
 
     if won:
         held = action
-        state[_TRUST] = _TRUST_FIRST + band * _TRUST_PER_BAND
+        state[_TRUST] = settings[_TRUST_FIRST]
         window = _WINDOW_FIRST << 2 * band
     elif held:
         if action == held:
-            standard = _STANDARD_TOP if band > 1 else _STANDARD_MIDDLE if band else _STANDARD_LOW
-            standard = _STANDARD_LEAST + (standard * (_ONE - concession) >> 12)
+            standard = settings[_STANDARD_MIDDLE] if band else settings[_STANDARD_LOW]
+            standard = settings[_STANDARD_TOP] if band > 1 else standard
+            standard = standard * (_ONE - concession) >> 12
             state[_TRUST] = trust = min(state[_TRUST] + ack * _ONE - standard, _TRUST_MOST)
             if trust < 0:
                 held = timer = 0
-                concession += concession * _CONCEDE_GROWTH >> 12
-                concession = min(concession + _CONCEDE + band * _CONCEDE_PER_BAND, _ONE)
+                concession += concession * settings[_CONCEDE_GROWTH] >> 12
+                concession = min(concession + settings[_CONCEDE], _ONE)
         if not timer:
             if window == _WINDOW_MOST:
                 concession = max(concession - _RECANT, 0)
-            window = min(window * _WINDOW_GROWTH >> 12, _WINDOW_MOST)
+            window = min(window * settings[_WINDOW_GROWTH] >> 12, _WINDOW_MOST)
 
     state[_HELD] = held
-    state[_BACKOFF] = backoff
+    state[_BACKOFF] = backoff = min(backoff, _BACKOFF_MOST)
     state[_MERIT] = merit
     state[_CONCESSION] = concession
     state[_WINDOW] = window

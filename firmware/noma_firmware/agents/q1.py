@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
+LAYOUT = 1
 SETTINGS = value_settings(1638, 16777)  # gamma 0.05, mu 0.001
 
 name_words = qtable.name_words

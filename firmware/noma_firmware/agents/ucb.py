@@ -19,6 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from noma_firmware.rows import Row
 
+LAYOUT = 1
 SETTINGS = value_settings(0, 13326616)  # gamma 0, mu 10^-0.1
 
 _ACTION = const(2)

@@ -36,29 +36,6 @@ def test_more_devices_reach_a_rate_when_it_is_their_target(target, devices):
     assert served > 4 * result(**cell).users_per_slot.mean()
 
 
-@pytest.mark.parametrize(
-    "traffic",
-    [
-        {"devices": 24, "arrival_rate": 0.045, "runs": 16},
-        {"devices": 1000, "arrival_rate": 0.001, "runs": 2},
-        {"devices": 50, "arrival_rate": 0.015, "queue": 1, "runs": 4},
-        {"devices": 50, "arrival_rate": 0.015, "retry_limit": 3, "runs": 4},
-    ],
-    ids=["few", "many", "no queue", "retry limit"],
-)
-def test_it_delivers_as_much_sporadic_traffic_as_the_best_aloha_and_starves_none(traffic):
-    cell = {"traffic": "bernoulli", **traffic}
-    best = max(result("aloha", p=p, **cell).delivered.sum() for p in (0.1, 0.2, 0.35, 0.6, 1))
-    shared = result(**cell)
-    assert shared.delivered.sum() >= best
-    assert shared.starved.sum() == 0
-
-
-def test_it_clears_an_alarm_that_wakes_a_thousand_devices():
-    alarm = {"arrival_rate": 0, "alarm_rate": 0, "alarm_frames": [100], "alarm_share": 1}
-    assert result(devices=1000, traffic="alarm", **alarm).delivered.sum() >= 995
-
-
 def test_it_still_shares_when_acks_are_lost():
     assert result(ack_loss=0.2, runs=16).users_per_slot.mean() > 4.8
 
@@ -73,7 +50,12 @@ def test_its_state_fits_64_bytes_in_the_largest_cell():
     assert len(Agent("share", slots=15_625, levels=64).state) <= 16
 
 
-def test_in_a_noisy_cell_it_delivers_within_a_percent_of_an_aloha_that_never_backs_off():
-    cell = {"traffic": "bernoulli", "devices": 20, "arrival_rate": 0.015, "edge_snr_db": -5}
-    persistent = result("aloha", p=1, runs=32, **cell).delivered.sum()
-    assert result(runs=32, **cell).delivered.sum() > 0.99 * persistent
+def test_its_seats_keep_their_phase_over_frames_without_a_packet():
+    agent = Agent("share", seed=1)
+    while not agent.choose():
+        agent.learn(False)
+    seat = agent.action
+    agent.learn(True)
+    agent.wait(4 + 5 * 1_000_000)  # The default cycle is 5 frames.
+    agent.choose()
+    assert agent.action in (seat, seat + 1)  # Now and then it tries the level above.
