@@ -88,7 +88,7 @@ class Result(Counted):
         return {
             "runs.csv": {"run": range(len(self.delivered))}
             | {n: getattr(self, n) for n in figures},
-            "devices.csv": {"device": range(len(self.group_of)), **devices, **self._names()},
+            "devices.csv": {"device": np.arange(len(self.group_of)), **devices, **self._names()},
             "curve.csv": {"frame": self.window_edges[1:], **curves},
         }
 

@@ -18,7 +18,7 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -118,33 +118,37 @@ def claim(folder: Path, names: Iterable[str] = RESULT_FILES) -> None:
         raise InputError(f"cannot write in {folder}. Choose another folder.")
 
 
-def _inert(cell: Any) -> Any:
-    if isinstance(cell, str):
-        return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    return cell if cell == cell else None
+@lru_cache(maxsize=1024)
+def _quoted(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([text, None])
+    return line.getvalue().removesuffix(",\r\n")
 
 
-def _cells(column: Any) -> Iterable[Any]:
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return _quoted("'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value)
+    return _quoted(str(value)) if value is not None and value == value else ""
+
+
+def _cells(column: Any) -> Iterable[str]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        # This spells floats just as exactly as repr does, and many times as fast.
+        # Numbers need no quotes. This spells them as exactly as `csv`, and many times as fast.
         text = to_json(np.ma.masked_invalid(column).tolist()).decode()
-        return text[1:-1].replace("null", "").split(",") if len(column) else ()
-    return map(_inert, column)
+        return text[1:-1].replace("null", "").split(",")
+    return map(_cell, column)
 
 
 def _csv_pieces(columns: Mapping[str, Any]) -> Iterator[str]:
+    yield ",".join(map(_cell, columns)) + "\r\n"
     rows = max(len(column) for column in columns.values() if column is not None)
-    for start in range(0, max(rows, 1), _ROWS_AT_ONCE):
-        stop, text = min(start + _ROWS_AT_ONCE, rows), io.StringIO()
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        stop = min(start + _ROWS_AT_ONCE, rows)
         cells = (
-            [None] * (stop - start) if column is None else _cells(column[start:stop])
+            [""] * (stop - start) if column is None else _cells(column[start:stop])
             for column in columns.values()
         )
-        writer = csv.writer(text)
-        if not start:
-            writer.writerow(map(_inert, columns))
-        writer.writerows(zip(*cells, strict=True))
-        yield text.getvalue()
+        yield "\r\n".join(map(",".join, zip(*cells, strict=True))) + "\r\n"
 
 
 def csv_text(columns: Mapping[str, Any]) -> str:

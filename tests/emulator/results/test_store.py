@@ -198,3 +198,11 @@ def test_a_tables_numbers_read_back_exactly_and_unknown_ones_are_empty():
     x, n = zip(*rows, strict=True)
     assert (list(map(float, x[:5])), x[5:], n[:3]) == (exact.tolist(), ("", ""), ("0", "", "2"))
     assert csv_text({"x": exact[:0]}) == "x\r\n"
+
+
+def test_a_tables_texts_read_back_whole_and_none_as_a_formula():
+    texts = ["a,b", 'say "x"', "two\r\nlines", "", "null"]
+    table = csv_text({"a,b": [*texts, "=1", -1, [1, 2], None], "empty": None})
+    header, *rows = csv.reader(table.splitlines(keepends=True))
+    assert header == ["a,b", "empty"]
+    assert rows == [[text, ""] for text in (*texts, "'=1", "-1", "[1, 2]", "")]
