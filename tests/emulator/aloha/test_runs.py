@@ -105,6 +105,16 @@ def test_memory_does_not_grow_with_the_frames():
     assert peaks[2] < 1.5 * peaks[1]
 
 
+def test_short_runs_of_many_groups_keep_only_the_delays_that_they_can_have():
+    cell = {"agent": "aloha", "traffic": "bernoulli", "group": [{"devices": 3}] * 10, "frames": 10}
+    run(**cell)
+    tracemalloc.start()
+    run(**cell, runs=100, jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * 10 * 1024 * 8  # Less than the exact bins alone, for each run and group.
+
+
 def test_a_restored_batch_goes_on_as_if_it_had_never_stopped():
     scenario = load_scenario(**BUSY)
     first, second = Batch(scenario), Batch(scenario)

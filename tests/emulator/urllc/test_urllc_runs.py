@@ -156,6 +156,13 @@ def test_a_thousand_users_are_scheduled_on_200_subchannels(name):
     assert_keeps_the_constraints(name, cell)
 
 
+def test_the_largest_cell_plays_a_frame_or_is_refused():
+    cell = {"users": 10_000, "subchannels": 1000, "cluster_cap": 64, "frames": 1}
+    assert urllc.run(scheduler="bound", **cell).mean_error <= urllc.run(**cell).mean_error
+    with pytest.raises(InputError, match="more than the limit of 10,000,000 values"):
+        urllc.run(scheduler="q", **cell)
+
+
 @pytest.mark.parametrize("fading", ["flat", "independent"])
 def test_all_schedulers_meet_the_same_frames_and_none_beats_the_bound(fading):
     _, bound = traced(scheduler="bound", fading=fading, frames=100)
