@@ -50,7 +50,7 @@ def test_a_check_that_loses_the_board_says_where_its_files_are_and_the_next_mend
 
     before = contents(in_use.folder)
     monkeypatch.setattr(checking, "flash", lambda *_, **options: fail(in_use.unplug()))
-    with pytest.raises(NomaError, match="it failed\n.*in its folder noma-check"):
+    with pytest.raises(NomaError, match=r"it failed\n.*in its folder noma-check"):
         checking.check(in_use.port)
     monkeypatch.setattr(checking, "flash", fail)
     with pytest.raises(NomaError, match=r"it failed$"):

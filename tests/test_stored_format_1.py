@@ -1,9 +1,8 @@
-"""What earlier releases stored still opens. The samples under stored/ are never made again.
+"""What format 1 stored still opens. The samples under stored/ are never made again.
 
 Every expected value was written by the release that made the sample.
 """
 
-import json
 import os
 import shutil
 import tomllib
@@ -13,47 +12,22 @@ import pytest
 
 from noma_emulator import load_result, run, trial, urllc
 from noma_emulator.results import store
-from noma_firmware.agent import Agent
 from noma_host.errors import InputError
 from noma_tools.summary import runs_text
 from noma_tools.sweeps import load_sweep, sweep
 from tests.conftest import ROOT
+from tests.support import stored as support
+from tests.support.stored import figures, saved
 
 
-@pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "stored").iterdir()))
-def stored(request, tmp_path):
-    return shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path / "stored")
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(ROOT / "tests" / "stored" / "format-1", tmp_path / "stored")
 
 
-def saved(folder, name="result.json"):
-    return json.loads((folder / name).read_text(encoding="utf-8"))
-
-
-def assert_holds(found, expected, where="", but=()):
-    """Later releases may add keys, at any depth. Format 1's delays left out the lost packets."""
-    if isinstance(expected, dict):
-        for key, value in expected.items():
-            if not key.startswith(("delay_", *but)):
-                assert_holds(found[key], value, f"{where}/{key}", but)
-    elif isinstance(expected, list):
-        for index, pair in enumerate(zip(found, expected, strict=True)):
-            assert_holds(*pair, f"{where}/{index}", but)
-    else:
-        assert found == pytest.approx(expected), where
-
-
-def figures(summary):
-    about = [
-        "format",
-        "version",
-        "kind",
-        "files",
-        "boards",
-        "faults",
-        "finished",
-        "frames_per_second",
-    ]
-    return {key: value for key, value in summary.items() if key not in about}
+def assert_holds(found, expected, but=()):
+    """Format 1's delays left out the lost packets."""
+    support.assert_holds(found, expected, but=["delay_", *but])
 
 
 TRIALS = ["trial-saturated", "trial-periodic", "trial-numpy-2.1"]
@@ -156,14 +130,5 @@ def test_a_trial_with_bernoulli_traffic_resumes_and_its_packets_add_up(stored):
 
 
 def test_each_agents_saved_state_goes_on_as_it_would_have(stored):
-    for name, expected in saved(stored / "agents", "expected.json").items():
-        agent = Agent(expected["agent"], slots=2, levels=3, seed=1, **expected["settings"])
-        assert agent.load(stored / "agents" / f"{name}.state"), name
-        if expected["agent"] in ("hold", "share"):
-            continue  # Their rules are simpler now. test_saving.py checks their words.
-        actions = []
-        for frame in range(40):
-            agent.choose()
-            actions.append(agent.action)
-            agent.learn((agent.action + frame // 30) % 3 == 0)
-        assert actions == expected["next_actions"], name
+    simplified = "hold", "share"  # They choose otherwise now. test_saving.py checks their words.
+    support.assert_agents_go_on(stored, only_loading=simplified)
