@@ -151,7 +151,7 @@ class RealTimeRig(Rig):
         if late := sum(board.tally["late_frames"] for board in self._boards):
             notes.append(
                 f"The boards missed {late:,} frame{'s' * (late > 1)} of {frame} in all. Their "
-                "devices sent nothing in those, so the result may differ from `noma run`'s."
+                "devices sent nothing in those, so the result may differ from a plain run's."
             )
         if late := self.log.count(HOST_LATE):
             notes.append(
