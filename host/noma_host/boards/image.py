@@ -1,5 +1,6 @@
 """Builds the files that a board gets, from the installed firmware package."""
 
+import ast
 import subprocess
 import tempfile
 import zlib
@@ -61,6 +62,16 @@ def compile_module(path: str, source: str, *options: str) -> bytes:
         return made.read_bytes()
 
 
+def _without_type_checking(source: str) -> str:
+    """Blank what is there only for the type checker, so that the other lines keep their numbers."""
+    lines = source.split("\n")
+    for node in ast.parse(source).body:
+        if lines[node.lineno - 1] in ("TYPE_CHECKING = False", "if TYPE_CHECKING:"):
+            for line in range(node.lineno - 1, node.end_lineno or 0):
+                lines[line] = ""
+    return "\n".join(lines)
+
+
 def main_file() -> bytes:
     return sources()[f"{PACKAGE}/{MAIN}"].encode()
 
@@ -75,7 +86,8 @@ def build(
     `agents` holds the sources of users' agents by module name. `native` takes a module's path and
     source, and returns its .mpy file, or None to leave it as bytecode.
     """
-    texts = sources() | {f"{PACKAGE}/build.py": f"BUILD = {build_number()}\n"}
+    texts = {path: _without_type_checking(text) for path, text in sources().items()}
+    texts[f"{PACKAGE}/build.py"] = f"BUILD = {build_number()}\n"
     del texts[f"{PACKAGE}/{MAIN}"], texts[f"{PACKAGE}/draft.py"]
     for name, source in (agents or {}).items():
         texts[f"{AGENTS}/{name}.py"] = f"{source}\nNOMA_STAMP = {stamp(source)}\n"
