@@ -50,11 +50,15 @@ def _figure(result: Result, stem: str, title: str, name: str, values: Floats, ro
         colours: Any = ("RdBu", CenteredNorm()) if has_sign else ("viridis", Normalize())
         extent = 0, ends[-1], -0.5, len(labels) - 0.5
         layout: Any = {"aspect": "auto", "origin": "lower", "interpolation": "none"}
-        image = axes.imshow(values.T, *colours, extent=extent, **layout)
+        shown, label = values, plain(name)
+        if kind == "word":  # Each has a unit of its own.
+            shown, label = values - np.fmin.reduce(values), "share of the word's own range"
+            shown, colours = shown / np.fmax(np.fmax.reduce(shown), 1e-300), ("viridis",)
+        image = axes.imshow(shown.T, *colours, extent=extent, **layout)
         ticks = range(0, len(labels), -(-len(labels) // _MOST_LABELS))
         axes.set_yticks(ticks, [labels[tick] for tick in ticks])
         axes.set(xlabel=scale(axes.xaxis, key, ends, log=False), ylabel=kind)
-        axes.figure.colorbar(image, ax=axes, label=plain(name))
+        axes.figure.colorbar(image, ax=axes, label=label)
 
     data = {key: np.repeat(ends, len(labels)), kind: labels * len(ends)}
     return Figure(stem, title, caption, draw, data | {"value": values.ravel()})
