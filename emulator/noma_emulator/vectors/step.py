@@ -36,6 +36,13 @@ class Step(NamedTuple):
     """The first settings, to be compiled in."""
     checked: bool
 
+    def tree_of(self, function: FunctionType) -> ast.FunctionDef:
+        code = function.__code__
+        text = self.texts.get(code.co_filename) or "".join(linecache.getlines(code.co_filename))
+        if not (tree := _definitions(text).get((code.co_name, code.co_firstlineno))):
+            raise UntranslatableError(f"{code.co_name} is no plain function")
+        return tree
+
 
 @cache
 def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
@@ -45,14 +52,6 @@ def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
 
 def build(module: Any, step: Step) -> Any:
     """Add `(state, its words, settings, their words, numbers) -> failed` to an LLVM module."""
-
-    def tree_of(callee: FunctionType) -> ast.FunctionDef:
-        code = callee.__code__
-        text = step.texts.get(code.co_filename) or "".join(linecache.getlines(code.co_filename))
-        if not (tree := _definitions(text).get((code.co_name, code.co_firstlineno))):
-            raise UntranslatableError(f"{code.co_name} is no plain function")
-        return tree
-
     kind = ir.FunctionType(WORD, [_WORDS, WORD, _WORDS, WORD, VECTOR.as_pointer()])
     built = ir.Function(module, kind, module.get_unique_name("step"))
     built.linkage = "internal"
@@ -64,7 +63,7 @@ def build(module: Any, step: Step) -> Any:
     given = lanes.builder.load(numbers)
     lanes.mask = lanes.mask_of(lanes.test(given, ">="))
     rows = Row(state, words, True), Row(settings, length, False, step.head)
-    answer = Translator(lanes, tree_of).call(step.function, [*rows, given])
+    answer = Translator(lanes, step.tree_of).call(step.function, [*rows, given])
     if answer is not None:
         lanes.assign(numbers, answer)
     lanes.finish()
