@@ -105,8 +105,9 @@ def _sort_out(
     for row in range(len(cohorts)):
         first = e
         while e < span[0] and who[e] <= cohorts[row, 2]:
-            run_of[e] = who[e] % np.uint32(runs)
-            account_of[e] = run_of[e] * groups + cohorts[row, 1]
+            if runs * groups > 1:  # Zeros that are never written take no memory.
+                run_of[e] = who[e] % np.uint32(runs)
+                account_of[e] = run_of[e] * groups + cohorts[row, 1]
             next_visits[e] = NEVER
             e += 1
         spans[cohorts[row, 0], 0], spans[cohorts[row, 0], 1] = e - first, first

@@ -7,6 +7,7 @@ whose device changes in this frame.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +59,10 @@ class _Site(NamedTuple):
     surveyed: Floats
 
 
+def _place_key(roots: Keys, index: Any) -> Any:
+    return draws.child_key(roots[index % len(roots)], np.uint64(index // len(roots)))
+
+
 def _settle(
     frame: int,
     changes: Ints,
@@ -66,7 +71,7 @@ def _settle(
     stop: int,
     runs: int,
     site: _Site,
-    place_keys: Keys,
+    roots: Keys,
     status: Flags,
     keys: Keys,
     tenure: Counts,
@@ -88,7 +93,7 @@ def _settle(
         if status[i] == ABSENT:
             continue
         tenure[i, 0] = frame
-        key = keys[i] = draws.bits(place_keys[i], frame, draws.IDENTITY)
+        key = keys[i] = draws.bits(_place_key(roots, i), frame, draws.IDENTITY)
         device = min((i - first) // runs, surveyed.shape[1] - 1)
         distance, angle, gain = surveyed[0, device], surveyed[1, device], surveyed[2, device]
         if math.isnan(angle):
@@ -112,9 +117,7 @@ class Population:
         self._scenario = scenario
         self.size = size = scenario.places * self.runs
         self.run_keys = draws.run_keys(scenario.seed, runs)
-        numbers = np.arange(scenario.places, dtype=np.uint64)[:, None]
-        roots = draws.bits(self.run_keys, 0, draws.IDENTITY)
-        self.place_keys = draws.child_key(roots, numbers).ravel()
+        self._roots = draws.bits(self.run_keys, 0, draws.IDENTITY)
         self.group_of = np.repeat(
             np.array([c.group_index for c in self.cohorts], np.uint32),
             [c.devices for c in self.cohorts],
@@ -130,6 +133,11 @@ class Population:
 
         self.settling = [*map(self._settle_stage, self.cohorts)]
         self.forgetting = Stage(_forget_changes, only_if=self.changes, changes=self.changes)
+
+    @cached_property
+    def place_keys(self) -> Keys:
+        keys: Keys = _place_key(self._roots, np.arange(self.size))
+        return keys
 
     def indices(self, cohort: Cohort) -> slice:
         return slice(cohort.first * self.runs, (cohort.first + cohort.devices) * self.runs)
@@ -160,7 +168,7 @@ class Population:
             stop=self.indices(cohort).stop,
             runs=self.runs,
             site=site,
-            place_keys=self.place_keys,
+            roots=self._roots,
             status=self.status,
             keys=self.keys,
             tenure=self.tenure,
