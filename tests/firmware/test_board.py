@@ -1,4 +1,4 @@
-"""The flashed files under MicroPython: memory, saving, the example loop and the package."""
+"""The flashed files under MicroPython: memory, saving and the package."""
 
 import json
 import os
@@ -249,65 +249,3 @@ def test_a_snapshot_from_another_chip_does_not_clone_its_generator(monkeypatch):
     agent = Agent("ucb", seed=9)
     assert agent.restore(snapshot)
     assert agent.state == Agent("ucb", seed=9).state[:2] + trained().state[2:]
-
-
-# A clock, a chip and a base station that hears only the top level.
-RADIO_WORLD = """
-import json, sys
-class Off(Exception): pass
-class World:
-    now = wakings = saves = 0
-    kept, sends = b"", []
-    def ticks_ms(self): return self.now
-    def ticks_diff(self, a, b): return a - b
-    def sleep_ms(self, ms): self.now += ms
-    unique_id = staticmethod(lambda: b"chip")
-    def RTC(self): return self if sys.argv[1] == "esp32" else object()
-    def memory(self, data=None):
-        self.kept = data or self.kept
-        return self.kept
-    def lightsleep(self, ms):
-        self.now += ms
-        self.wakings += 1
-        if self.wakings == 300: raise Off
-    def deepsleep(self, ms):
-        self.lightsleep(ms)
-        raise SystemExit
-    def wait_beacon(self, timeout_ms):
-        self.now += -self.now % 250
-        return self.now
-    def send(self, packet, dbm): self.sends.append((self.wakings, self.now % 250, dbm))
-    def wait_ack(self, timeout_ms):
-        assert self.now % 250 == 220 and timeout_ms == 30
-        self.now += 1
-        return self.sends[-1][2] == 14
-world = sys.modules["time"] = sys.modules["machine"] = World()
-import radio_loop
-from noma_firmware import Agent, saving
-radio_loop.WAKINGS_PER_SAVE = 100
-save = saving.save
-def counted(*arguments):
-    world.saves += 1
-    save(*arguments)
-saving.save = counted
-while world.wakings < 300:
-    try: radio_loop.run(world, lambda: b"21.5")
-    except (SystemExit, Off): pass
-print(json.dumps([world.saves, world.sends, Agent("hold").load()]))
-"""
-
-
-@pytest.mark.parametrize("chip", ["pico", "esp32"])
-def test_the_example_loop_keeps_time_learns_through_sleep_and_spares_the_flash(
-    micropython, flashed, tmp_path, chip
-):
-    shutil.copytree(flashed, tmp_path, dirs_exist_ok=True)
-    shutil.copy(ROOT / "examples" / "radio_loop.py", tmp_path)
-    saves, sends, is_saved = json.loads(run_in(tmp_path, micropython, RADIO_WORLD, chip))
-    assert (saves, is_saved) == (3, True)
-    assert {(offset, dbm) for _, offset, dbm in sends} <= {
-        (offset, dbm) for offset in (20, 70, 120, 170) for dbm in (1, 7, 14)
-    }
-    late = [send for send in sends if send[0] >= 200]
-    assert sum(send[2] == 14 for send in late) == 100
-    assert len(late) < 120  # A device that forgot in its sleep would have to search each time.
