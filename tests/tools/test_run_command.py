@@ -22,9 +22,10 @@ def test_json_is_the_apis_summary_and_flags_override_the_file(noma, tmp_path):
 
 
 def test_with_no_arguments_it_compares_the_agents(noma):
-    rows = {
-        line.split()[0]: line.split() for line in noma("run").stdout.splitlines() if "±" in line
-    }
+    lines = noma("run").stdout.splitlines()
+    rows = {line.split()[0]: line.split() for line in lines if "±" in line}
+    lost = {agent: float(rows[agent][1].rstrip("%")) for agent in ("aloha", "backoff", "serve")}
+    assert lost["serve"] < 1 < 30 < lost["backoff"] < lost["aloha"]
     assert (
         float(rows["q1"][1]) < float(rows["q2"][1]) < float(rows["ucb"][1]) < float(rows["hold"][1])
     )
