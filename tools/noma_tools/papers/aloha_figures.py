@@ -72,7 +72,10 @@ def sections(sweeps: Mapping[str, SweepResult]) -> list[Section]:
             "spread", "The spread of gains", wider, "path_loss_exponent", PACKETS
         ),
     ]
-    ours = "hold and share are ours. The four baselines are approximations from the paper's text."
+    ours = (
+        "hold and share are ours. The four baselines are approximations from the paper's text, "
+        "and aloha has the best p for each cell."
+    )
     sizes = "The size of the firmware's whole state row, with three levels."
     return [
         Section("Figures", [ours], figures=figures),
