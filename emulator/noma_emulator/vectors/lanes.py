@@ -55,7 +55,12 @@ class Lanes:
         self.builder, self.checked = builder, checked
         self._mask = self.variable(NOBODY)
         self._doubts, self._faults = self.variable(VECTOR(None)), self.variable(NOBODY)
-        self._failed = builder.append_basic_block()
+        self._shared_doubts = self.variable(WORD(0))
+        self._furthest: dict[Row, int] = {}
+        """The highest constant index into each row, which is checked once, at the gate."""
+        self._failed, self._gate, self._start = (builder.append_basic_block() for _ in range(3))
+        builder.branch(self._gate)
+        builder.position_at_end(self._start)
         with builder.goto_block(self._failed):
             builder.ret(WORD(1))
 
@@ -136,15 +141,24 @@ class Lanes:
             return
         b, kind = self.builder, _like(signs, WORD)
         signs = signs if signs.type == kind else b.sext(signs, kind)
-        if varies(signs):
-            b.store(b.or_(b.load(self._doubts), signs), self._doubts)
-        else:
-            b.cbranch(self.test(signs, "<"), self._failed, passed := b.append_basic_block())
-            b.position_at_end(passed)
+        doubts = self._doubts if varies(signs) else self._shared_doubts
+        b.store(b.or_(b.load(doubts), signs), doubts)
+
+    def stop_if(self, condition: Any) -> None:
+        """Fail at once, where to go on would not be safe."""
+        if self.checked:
+            passed = self.builder.append_basic_block()
+            self.builder.cbranch(condition, self._failed, passed)
+            self.builder.position_at_end(passed)
 
     def finish(self) -> None:
-        self.mask = NOBODY
-        self.builder.ret(self.builder.zext(self.anyone(self.builder.load(self._faults)), WORD))
+        b, self.mask = self.builder, NOBODY
+        faults = b.or_(b.load(self._faults), self.spread(b.load(self._shared_doubts)))
+        b.ret(b.zext(self.anyone(faults), WORD))
+        b.position_at_end(self._gate)
+        for row, index in self._furthest.items():
+            self.stop_if(self.test(index, ">=", row.length))
+        b.branch(self._start)
 
     def small(self, value: Any) -> Any:
         self.doubt(self.builder.sub(*self._alike(value, -SMALL_INT)))
@@ -155,8 +169,10 @@ class Lanes:
         for one, other in ((left, right), (right, left)):
             if getattr(one, "opname", None) == "zext":  # A comparison's 0 or 1.
                 return self.pick(one.operands[0], other, 0)
+            if isinstance(one, int) and self.word(other) and not one:
+                return 0
             if isinstance(one, int):
-                most = (SMALL_INT - 1) // max(abs(one), 1)
+                most = (SMALL_INT - 1) // abs(one)
                 self.doubt(b.or_(self.test(other, ">", most), self.test(other, "<", -most)))
                 return b.mul(*self._alike(one, other))
         # Scaled so, a product that is too large has the top bit of a float's exponent set.
@@ -190,6 +206,8 @@ class Lanes:
             return self.compute(op.rshift, left, right.bit_length() - 1)
         if is_power and operator is op.mod:
             return self.compute(op.and_, left, right - 1)
+        if operator is op.add and isinstance(right, int) and not right:
+            return self.word(left)
         if operator is op.mul:
             return self._product(left, right)
         b, (left, right) = self.builder, self._alike(left, right)
@@ -222,12 +240,17 @@ class Lanes:
 
     def _addresses(self, row: Row, index: Any) -> list[Any]:
         """Return the address of a word or a vector, or one for each lane."""
+        is_constant = isinstance(index, int) and index >= 0
+        if is_constant:
+            self._furthest[row] = max(self._furthest.get(row, 0), index)
         b, (index, length) = self.builder, self._alike(index, row.length)
-        self.doubt(is_outside := b.icmp_unsigned(">=", index, length))
-        stride = LANES if row.in_lanes else 1
+        is_outside, stride = b.icmp_unsigned(">=", index, length), LANES if row.in_lanes else 1
         if not varies(index):
+            if not is_constant:
+                self.stop_if(is_outside)
             data = b.bitcast(row.data, VECTOR.as_pointer()) if row.in_lanes else row.data
             return [b.gep(data, [b.zext(index, cgutils.intp_t)])]
+        self.doubt(is_outside)
         index = b.select(is_outside, length, index) if self.checked else index
         index = self.pick(self.test(self.mask, "<"), index, length)
         words = b.mul(index, self.spread(stride))

@@ -181,10 +181,10 @@ class _Call:
                 return getattr(module, name, None)
             case ast.Tuple(members):
                 return tuple(map(value, members))
-            case ast.BinOp(left, kind, right) | ast.Compare(left, [kind], [right]) if (
-                type(kind) in _OPERATORS
-            ):
+            case ast.BinOp(left, kind, right) if type(kind) in _OPERATORS:
                 return self._compute(_OPERATORS[type(kind)], value(left), value(right))
+            case ast.Compare(left, [kind], [right]) if type(kind) in _OPERATORS:
+                return self._compute(_OPERATORS[type(kind)], self._loose(left), self._loose(right))
             case ast.Compare(left, [first, second], [middle, right]) if not _has(middle, ast.Call):
                 pairs = ast.Compare(left, [first], [middle]), ast.Compare(middle, [second], [right])
                 return value(ast.BoolOp(ast.And(), [*pairs]))
@@ -199,10 +199,20 @@ class _Call:
             case ast.IfExp(test, body, orelse):
                 return self._choice(value(test), lambda: value(body), lambda: value(orelse))
             case ast.Subscript(owner, index):
-                return self._item(value(owner), value(index))
+                return self._item(value(owner), self._loose(index))
             case ast.Call(function, arguments, []):
                 return self._called(value(function), [*map(value, arguments)])
         raise UntranslatableError(f"of {ast.unparse(node)}")
+
+    def _loose(self, node: ast.expr) -> Any:
+        """Return a value that is only compared. It may be a sum beyond the small integers."""
+        if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)):
+            return self._value(node)
+        terms = self._value(node.left), self._value(node.right)
+        checked, self._lanes.checked = self._lanes.checked, False
+        total = self._compute(op.add, *terms)
+        self._lanes.checked = checked
+        return total
 
     def _item(self, owner: Any, index: Any) -> Any:
         if isinstance(owner, tuple) and not isinstance(owner, Row):
@@ -242,7 +252,7 @@ class _Call:
                     self._store(part, each)
                 return None
             case ast.Subscript(owner, index) if getattr(row := self._value(owner), "in_lanes", 0):
-                return self._lanes.write(row, self._value(index), value)
+                return self._lanes.write(row, self._loose(index), value)
         raise UntranslatableError(f"it assigns to {ast.unparse(target)}")
 
     def _leave(self, gone: Any = None) -> None:
@@ -339,7 +349,7 @@ class _Call:
             b.cbranch(lanes.anyone(lanes.mask) if parts else holds, body, after)
             b.position_at_end(body)
             b.store(count := b.add(b.load(turns), WORD(1)), turns)
-            lanes.doubt(lanes.test(count, ">", _MOST_TURNS))
+            lanes.stop_if(lanes.test(count, ">", _MOST_TURNS))
             begin()
             self._run(node.body)
             if parts:
