@@ -32,6 +32,7 @@ _LUCK = {
 }
 _LONG_SILENCES = (0, 200, 6000, MOST_FRAMES_AT_ONCE)
 _REPLAYED_SILENCES = (0, 1, 7, 200, 6000, 1_000_000)
+_MOST_SETTINGS_ALONE = 5
 _FRAMES = 600
 _REPLAYED_FRAMES = 200
 _SHARE_OF_LIVES = 0.6
@@ -57,9 +58,19 @@ def _setups(agent: AgentFile) -> Iterator[Case]:
     has_table = agent.state_words(agent.settings_row(*_LARGE_CELL, {})) > _LARGE_CELL[0]
     for slots, levels in _CELLS if has_table else (*_CELLS, _LARGE_CELL):
         yield Case(slots, levels, {}, [], [])
-    for name, setting in agent.declared.items():
-        for end in {setting.low, setting.high}:
-            yield Case(*_CELLS[0], {name: setting.value(end)}, [], [])
+    ends = {name: (s.value(s.low), s.value(s.high)) for name, s in agent.declared.items()}
+    if len(ends) <= _MOST_SETTINGS_ALONE:
+        mixes = [{name: end} for name, both in ends.items() for end in dict.fromkeys(both)]
+    else:  # By the bits of their numbers, any two settings meet in all four pairs of ends.
+        bits = range((len(ends) - 1).bit_length() + 1)
+        mixes = [
+            {
+                name: both[number >> bit & 1 ^ side]
+                for number, (name, both) in enumerate(ends.items())
+            }
+            for bit, side in product(bits, (0, 1))
+        ]
+    yield from (Case(*_CELLS[0], values, [], []) for values in mixes)
 
 
 def _replayed_turns(player: Player, dice: random.Random) -> list[Turn]:
