@@ -119,6 +119,7 @@ def watching() -> Iterator[Watch]:
     """Yield what shows a trial: a live view, or without a terminal its progress and its faults."""
     out, screen = console(stderr=True), _Screen()
     live = Live(console=out, transient=True, auto_refresh=False, redirect_stdout=False)
+    is_live = sys.stderr.isatty()  # Ask now: the live view puts its own stream there.
     shown: int | None = None
 
     def show(glance: Glance) -> None:
@@ -126,7 +127,7 @@ def watching() -> Iterator[Watch]:
         if shown is None:
             out.print(_runtimes(glance.boards), soft_wrap=True)
             shown = len(glance.faults)
-        if sys.stderr.isatty():
+        if is_live:
             live.start()
             live.update(screen.draw(glance, out.width), refresh=True)
             return
