@@ -27,6 +27,6 @@ def command(suites: tuple[str, ...], quick: bool, json: bool) -> None:
         found.setdefault(suite, []).append(asdict(each))
         value = f"{each.value:,.0f}" if each.value >= 100 else f"{each.value:.3g}"
         ratio = "" if each.ratio is None else f"{each.ratio:5.2f}x {each.of}"
-        click.echo(f"  {each.name:44} {value:>7} {each.unit:16} {ratio}".rstrip(), err=json)
+        click.echo(f"  {each.name:54} {value:>7} {each.unit:16} {ratio}".rstrip(), err=json)
     if json:
         print_json(found)
