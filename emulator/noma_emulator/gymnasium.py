@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noma_emulator.config.defaults import written
-from noma_emulator.shell.environment import RENDER_MODES, Environment, no_episode
+from noma_emulator.shell.environment import MOST_DB, RENDER_MODES, Environment, no_episode
 from noma_emulator.shell.request import Source
 from noma_emulator.urllc.loading import load_scenario, resolve
 from noma_emulator.urllc.policy import Episode
@@ -27,8 +27,6 @@ except ModuleNotFoundError as error:
 
 Observation = NDArray[Any]
 Info = dict[str, Any]
-
-_MOST_DB = 1000.0
 
 
 class ScheduledEnv(Environment[Scenario], gymnasium.Env[Observation, Any]):
@@ -65,7 +63,7 @@ class ScheduledEnv(Environment[Scenario], gymnasium.Env[Observation, Any]):
             self.action_space = spaces.Discrete(cell.actions)
         else:
             low, high = np.empty((2, cell.users, cell.subchannels + 1), np.float32)
-            low[:], high[:] = -_MOST_DB, _MOST_DB
+            low[:], high[:] = -MOST_DB, MOST_DB
             low[:, -1], high[:, -1] = 0, cell.max_bits
             self.observation_space = spaces.Box(low, high)
             self.action_space = spaces.Box(-1, 1, (low.size,))
@@ -79,7 +77,7 @@ class ScheduledEnv(Environment[Scenario], gymnasium.Env[Observation, Any]):
         if self._is_blind:
             return episode.walk.counts.copy(), info | {"action_mask": self.action_masks().view("b")}
         gains, bits = episode.scoring.block.brought(0)
-        gains_db = (10 * np.log10(gains)).clip(-_MOST_DB, _MOST_DB)
+        gains_db = (10 * np.log10(gains)).clip(-MOST_DB, MOST_DB)
         return np.column_stack([gains_db, bits]).astype(np.float32), info
 
     def action_masks(self) -> NDArray[np.bool_]:

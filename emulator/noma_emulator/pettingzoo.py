@@ -14,7 +14,7 @@ from noma_emulator.aloha.plan import plan
 from noma_emulator.aloha.policy import policy_result
 from noma_emulator.aloha.result import Result
 from noma_emulator.aloha.scenario import Scenario
-from noma_emulator.shell.environment import RENDER_MODES, Environment, no_episode
+from noma_emulator.shell.environment import MOST_DB, RENDER_MODES, Environment, no_episode
 from noma_emulator.shell.request import Source
 from noma_host import outcomes
 from noma_host.arrays import Flags, Indices, Ints, Span
@@ -34,7 +34,6 @@ Observations = dict[str, NDArray[np.int64]]
 OUTCOMES = (*outcomes.OUTCOMES, "idle", "withheld", "ack_lost")
 _IDLE, _WITHHELD, _ACK_LOST = range(len(outcomes.OUTCOMES), len(OUTCOMES))
 _INFOS = np.array([{"outcome": name} for name in OUTCOMES])
-_MOST_DB = 1000.0
 
 
 def _read_frame(
@@ -104,7 +103,7 @@ class CellEnv(Environment[Scenario], ParallelEnv):  # type: ignore[misc]
     @property
     def state_space(self) -> Any:
         queue = max(group.queue for group in self.scenario.groups)
-        bounds = [[0, 0, 0, 0, -_MOST_DB]], [[self._actions - 1, 1, queue, 1, _MOST_DB]]
+        bounds = [[0, 0, 0, 0, -MOST_DB]], [[self._actions - 1, 1, queue, 1, MOST_DB]]
         low, high = (np.tile(each, (self.scenario.places, 1)) for each in np.array(bounds, "f"))
         return spaces.Box(low, high)
 
@@ -171,7 +170,7 @@ class CellEnv(Environment[Scenario], ParallelEnv):  # type: ignore[misc]
         present = batch.population.status != ABSENT
         with np.errstate(divide="ignore"):
             gains_db = 10 * np.log10(np.where(present, batch.population.mean_gains, 1))
-        columns = self._seen[:, :2], batch.lengths(), present, gains_db.clip(-_MOST_DB, _MOST_DB)
+        columns = self._seen[:, :2], batch.lengths(), present, gains_db.clip(-MOST_DB, MOST_DB)
         return np.column_stack(columns).astype(np.float32)
 
     def render(self) -> str | None:

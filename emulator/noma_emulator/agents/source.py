@@ -30,6 +30,12 @@ def statements(text: str, place: ast.AST) -> list[ast.stmt]:
     return tree.body
 
 
+def assigned(node: ast.AST) -> set[str]:
+    """Return the names that are assigned anywhere within some code."""
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
 @dataclass(frozen=True)
 class Source:
     """The name and text of an agent or of a helper. A name that ends in .py is a file's."""

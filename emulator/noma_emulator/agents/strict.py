@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 
 from noma_emulator.agents.loader import with_copies
-from noma_emulator.agents.source import Source, statements
+from noma_emulator.agents.source import Source, assigned, statements
 from noma_emulator.agents.watching import STRICT_MODULE
 from noma_firmware.rows import action_count
 
@@ -117,8 +117,7 @@ class _CheckValues(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         outside, self._inside = (self._inside, self._locals), True
-        names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-        self._locals = {each.id for each in names if isinstance(each.ctx, ast.Store)}
+        self._locals = assigned(node)
         self._locals |= {each.arg for each in node.args.args[: -len(node.args.defaults) or None]}
         body = ast.Module(node.body, [])
         node.body = self.generic_visit(body).body  # type: ignore[attr-defined]

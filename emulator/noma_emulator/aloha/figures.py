@@ -121,13 +121,14 @@ class Scope:
         offered, delivered = fates[:, 0], counted.delivered[:, devices].sum(axis=1)
         packets = dict(zip(measures.FATES, fates.sum(axis=0).tolist(), strict=True))
         judged, in_time = counted.judged[:, devices], counted.in_time[:, devices]
+        of_runs = in_time.sum(axis=1), judged.sum(axis=1)
         ages = (each[:, queued].sum(axis=1) for each in (counted.age_sums, counted.device_frames))
         within, low, high = self.delay_curve()
         percents = {f"p{percent}": percent / 100 for percent in PERCENTILES}
         figures: Figures = {
             "packets": packets | {"delivered": int(delivered.sum())},
             **_share("delivery_ratio", delivered, offered),
-            **_share("on_time", in_time.sum(axis=1), judged.sum(axis=1)),
+            **_share("on_time", *of_runs),
             "delay_frames": {p: measures.delay_at(within, s) for p, s in percents.items()},
             "delay_frames_interval": {
                 p: _delay_interval(low, high, s) for p, s in percents.items()
@@ -140,8 +141,8 @@ class Scope:
                 "on_time": _of_the_worst(measures.shares(in_time, judged)),
             },
             "by_distance": self._by_distance(),
-            "camps": _camps("on_time", measures.shares(in_time.sum(axis=1), judged.sum(axis=1)))
-            or _camps("delivery_ratio", measures.shares(delivered, offered)),
+            "camps": _camps("on_time", measures.shares(*of_runs), whole=1)
+            or _camps("delivery_ratio", measures.shares(delivered, offered), whole=1),
         }
         if frame_ms := counted.scenario.get("frame_ms"):
             for key in [key for key in figures if "_frames" in key]:
@@ -203,6 +204,6 @@ class Scope:
         ]
 
 
-def _camps(name: str, per_run: Floats) -> Figures | None:
-    found = intervals.camps(per_run, None if name == "throughput" else 1)
+def _camps(name: str, per_run: Floats, whole: float | None = None) -> Figures | None:
+    found = intervals.camps(per_run, whole)
     return {"figure": name} | found if found else None

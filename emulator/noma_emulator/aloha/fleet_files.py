@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from noma_emulator.aloha.scenario import MAX_FRAMES, Cell, Group
+from noma_emulator.aloha.scenario import MAX_FRAMES, Cell, Group, traffic_in
 from noma_emulator.config import replay
 from noma_emulator.config.settings import Table
 from noma_emulator.config.sheets import Sheet
@@ -19,7 +19,7 @@ _BEST_FADE_DB = 20
 
 def log_in(table: Mapping[str, Any]) -> Sheet | None:
     """Return the log that a group's table replays."""
-    log, is_replay = table.get("arrivals"), str(table.get("traffic")).strip().lower() == "replay"
+    log, is_replay = table.get("arrivals"), traffic_in(table) == "replay"
     return log if is_replay and isinstance(log, Sheet) else None
 
 

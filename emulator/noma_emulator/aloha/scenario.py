@@ -163,10 +163,15 @@ class Group(Settings):
         return table | names | self.settings
 
 
+def traffic_in(table: Mapping[str, Any]) -> str:
+    """Return the kind of traffic that a table names, before it is checked."""
+    return str(table.get("traffic")).strip().lower()
+
+
 def traffic_defaults(table: Table) -> Table:
     """Return the default rates of a table's kind of traffic."""
     rates = {key: Group.model_fields[key].default for key in ("arrival_rate", "alarm_rate")}
-    if str(table.get("traffic")).strip().lower() == "alarm":
+    if traffic_in(table) == "alarm":
         rates["arrival_rate"] = 0.0
         rates["alarm_rate"] *= table.get("alarm_frames", []) == []
     return rates

@@ -10,6 +10,8 @@ from noma_emulator.shell.request import Resolve, S, request_of
 from noma_host.errors import InputError, unknown
 
 RENDER_MODES = ["ansi"]
+MOST_DB = 1000.0
+"""The bound of an observed gain."""
 
 
 class Environment(Generic[S]):

@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from noma_emulator.agents.source import assigned
 from noma_emulator.vectors.lanes import (
     NOBODY,
     UNSET,
@@ -42,11 +43,6 @@ _IN_ITS_VARIABLE = object()
 
 def _has(node: ast.AST, *kinds: type) -> bool:
     return any(isinstance(each, kinds) for each in ast.walk(node))
-
-
-def _assigned(node: ast.AST) -> set[str]:
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
 class Translator:
@@ -90,7 +86,8 @@ class _Call:
         self._lanes = lanes = translator.lanes
         self._b, self._compute = lanes.builder, translator.compute
         self._scope = vars(builtins) | function.__globals__
-        names = sorted(_assigned(tree) | {each.arg for each in tree.args.args})
+        self._assigned = assigned(tree)
+        names = sorted(self._assigned | {each.arg for each in tree.args.args})
         self._variables = {name: lanes.variable(UNSET) for name in names}
         self._known: dict[str, Any] = {}
         self._answer, self._returned = lanes.variable(UNSET), lanes.variable(NOBODY)
@@ -120,12 +117,12 @@ class _Call:
             self._lanes.assign(self._variables[name], value)
         elif isinstance(value, int | ir.Value):
             self._b.store(self._lanes.spread(value), self._variables[name])
-        elif name in _assigned(self._tree):
+        elif name in self._assigned:
             raise UntranslatableError(f"{name} holds no integer")
 
     def _forget(self, node: ast.AST) -> dict[str, Any]:
         """Return what is known wherever paths through a statement meet."""
-        return self._known | dict.fromkeys(_assigned(node) & self._known.keys(), _IN_ITS_VARIABLE)
+        return self._known | dict.fromkeys(assigned(node) & self._known.keys(), _IN_ITS_VARIABLE)
 
     @contextmanager
     def _parted(self, is_so: bool = True) -> Iterator[None]:

@@ -14,7 +14,7 @@ class Team:
     """
 
     def __init__(self, stages: Sequence[Stage], at_once: Sequence[Sequence[Stage]]) -> None:
-        lists = {stage: own for own in at_once if len(own) > 1 for stage in own}
+        lists = {stage: own for own in at_once for stage in own}
         self._turns = [
             [Program([stage]) for stage in own] if own else [Program(list(alone))]
             for own, alone in groupby(stages, lists.get)

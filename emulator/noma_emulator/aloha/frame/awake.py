@@ -68,12 +68,12 @@ class Awake:
         self.next_visits = np.zeros(size, np.int32)
         """The first frame in which anything is due. Each stage that has a say lowers it."""
 
-        own_arrays = population.status, population.keys, population.mean_gains
-        if self.any_listed:
-            own_arrays = np.zeros(size, np.uint8), np.zeros(size, np.uint64), np.zeros(size)
-        self.status, self.keys, self.mean_gains = own_arrays
+        self.status, self.keys = population.status, population.keys
+        self.mean_gains = population.mean_gains
         self.gathering = []
         if self.any_listed:
+            self.status, self.keys = np.zeros(size, np.uint8), np.zeros(size, np.uint64)
+            self.mean_gains = np.zeros(size)
             gather = Stage(
                 _gather,
                 span=self.span,

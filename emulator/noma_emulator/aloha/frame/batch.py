@@ -240,16 +240,16 @@ class Batch:
         if frame in self._events:
             population.apply_events(frame)
             for churn in self.churn:
-                churn.redraw(population.changed[: population.changes[0]])
+                churn.redraw(self.newcomers)
             self.calendar.wake_all()
 
-    def _reach(self, frame: int) -> None:
-        def row_of(device: int) -> "array[Any] | None":
-            index = device * len(self.runs)
-            return self.current_row(index) if self.population.status[index] else None
+    def _row_in_first_run(self, device: int) -> "array[Any] | None":
+        index = device * len(self.runs)
+        return self.current_row(index) if self.population.status[index] else None
 
+    def _reach(self, frame: int) -> None:
         self.frame = frame
-        self.recorder.take(frame, row_of)
+        self.recorder.take(frame, self._row_in_first_run)
 
     def _until(self, stop: int) -> int:
         """Return the next frame at which Python has work to do, or `stop` if sooner."""
