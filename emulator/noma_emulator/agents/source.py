@@ -5,6 +5,7 @@ import hashlib
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -75,12 +76,18 @@ class Source:
 
     def tree(self) -> ast.Module:
         """Return a new syntax tree, without docstrings."""
-        try:
+        with self.compiling():
             tree: ast.Module = _NoDocstrings().visit(parse(self.source, self.file_name))
+        return tree
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Turn what Python cannot parse or compile into a fault at its line."""
+        try:
+            yield
         except (SyntaxError, ValueError) as error:  # The second is for a null byte.
             problem = getattr(error, "msg", str(error))
             raise self.fault(getattr(error, "lineno", None), problem) from None
-        return tree
 
     def at_line(self, line: int | None, problem: str) -> str:
         """Return a message that names a line of this file, and shows it."""

@@ -1,9 +1,7 @@
 """Splits a scenario's runs into batches, and refuses a job that would not fit in memory."""
 
-from itertools import pairwise
-
 from noma_emulator.aloha.scenario import Scenario
-from noma_emulator.jobs.limits import Plan, jobs_that_fit
+from noma_emulator.jobs.limits import Plan, in_parts, jobs_that_fit
 from noma_emulator.results.measures import WINDOWS, delay_bin
 
 _CACHE_BYTES = 768 << 10
@@ -49,7 +47,6 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
     size = max(size, min(4 * _CACHE_BYTES // one_run, _FEWEST_DEVICES // scenario.places))
     size = size // 8 * 8 or size
     count = min(scenario.runs, -(-scenario.runs // (size * jobs)) * jobs)
-    edges = [scenario.runs * part // count for part in range(count + 1)]
     batch = one_run * -(-scenario.runs // count)
     results += 24 * bins * count
 
@@ -58,5 +55,5 @@ def plan(scenario: Scenario, jobs: int, agents: bool = True) -> Plan:
         "Use fewer devices, slots or runs, or an agent whose state does not grow with the slots, "
         "such as hold."
     )
-    batches = [range(*ends) for ends in pairwise(edges)]
+    batches = in_parts(scenario.runs, count)
     return Plan(batches, jobs_that_fit(results, batch, jobs, advice, mostly))

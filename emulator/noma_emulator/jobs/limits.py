@@ -16,6 +16,11 @@ class Plan:
     """How many batches may run at once."""
 
 
+def in_parts(total: int, count: int) -> list[range]:
+    """Return so many ranges that cover 0..total-1, as equal as can be."""
+    return [range(total * part // count, total * (part + 1) // count) for part in range(count)]
+
+
 def cores(jobs: int | None) -> int:
     """Return the number of cores to use: all that this process may have, if `jobs` is None."""
     has_affinity = hasattr(os, "sched_getaffinity")

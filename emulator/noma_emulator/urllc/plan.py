@@ -1,8 +1,6 @@
 """Splits a scenario's runs into batches, and refuses a job that cannot run here."""
 
-from itertools import pairwise
-
-from noma_emulator.jobs.limits import Plan, jobs_that_fit
+from noma_emulator.jobs.limits import Plan, in_parts, jobs_that_fit
 from noma_emulator.urllc.scenario import Scenario
 from noma_emulator.urllc.tail import BINS
 from noma_host.errors import InputError
@@ -28,5 +26,4 @@ def plan(scenario: Scenario, jobs: int) -> Plan:
     count = min(scenario.runs, max(_MOST_BATCHES, jobs))
     results += 8 * BINS * count
     at_once = jobs_that_fit(results, one_run, jobs, "Use fewer episodes, steps or runs.")
-    edges = [scenario.runs * part // count for part in range(count + 1)]
-    return Plan([range(*ends) for ends in pairwise(edges)], at_once)
+    return Plan(in_parts(scenario.runs, count), at_once)

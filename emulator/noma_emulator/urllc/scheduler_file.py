@@ -22,11 +22,8 @@ class SchedulerFile(Source):
         return self.name
 
     def code(self) -> CodeType:
-        try:
+        with self.compiling():
             return compile(parse(self.source, self.name), self.name, "exec")
-        except (SyntaxError, ValueError) as error:  # The second is for a null byte.
-            problem = getattr(error, "msg", str(error))
-            raise self.fault(getattr(error, "lineno", None), problem) from None
 
 
 def find_scheduler(name: object) -> str | SchedulerFile:

@@ -20,8 +20,8 @@ VECTOR = ir.VectorType(WORD, LANES)
 NOBODY = VECTOR(None)
 UNSET = VECTOR([-2 * SMALL_INT] * LANES)
 
-_WORTH_A_BRANCH = 24
-"""Fewer instructions than this run sooner than a processor recovers from a wrong guess."""
+_WORTH_A_BRANCH = 96
+"""So few instructions, once optimised, run sooner than a processor recovers from a wrong guess."""
 _BITWISE = {op.and_: "and_", op.or_: "or_", op.xor: "xor"}
 _COMPARISONS = {op.lt: "<", op.le: "<=", op.gt: ">", op.ge: ">=", op.eq: "==", op.ne: "!="}
 
@@ -129,7 +129,7 @@ class Lanes:
         b.position_at_end(inside := b.append_basic_block())
         yield
         length = sum(len(block.instructions) for block in b.function.blocks[blocks:])
-        is_long = length > _WORTH_A_BRANCH * 4 or b.block is not inside
+        is_long = length > _WORTH_A_BRANCH or b.block is not inside
         b.branch(after := b.append_basic_block())
         b.position_at_end(before)
         b.cbranch(is_needed if is_long else cgutils.true_bit, inside, after)

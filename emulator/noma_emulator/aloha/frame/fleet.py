@@ -1,7 +1,6 @@
 """The compiled fleet: the state rows of one cohort, and its agent's stages bound to them."""
 
 import math
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from noma_emulator.aloha.frame.awake import Awake
 from noma_emulator.aloha.frame.population import Cohort, Population
 from noma_emulator.aloha.frame.steps import Build, stages_of, suits_vectors
+from noma_emulator.jobs.limits import in_parts
 from noma_emulator.vectors.lanes import LANES
 from noma_firmware.rows import action_count
 from noma_host.arrays import Counts, Flags
@@ -84,7 +84,8 @@ class Fleet:
             self.choose += [Stage(choose, **visit, arrived=awake.arrived, actions=awake.actions)]
             self.learn += [Stage(learn, **visit, **ends)]
             return
-        for low, high in pairwise(shape[0] * part // parts for part in range(parts + 1)):
+        for part in in_parts(shape[0], parts):
+            low, high = part.start, part.stop
             own = slice(span[1] + low * LANES, span[1] + min(high * LANES, size))
             numbers = _aligned_zeros(((high - low) * LANES,), "i")
             numbers -= 1  # The last block may have lanes without a device.
