@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from noma_emulator.config.durations import time_text
+from noma_tools.summary import counted
 from noma_tools.terminal import console, print_json
 
 Answer = Mapping[str, Any]
@@ -17,8 +18,7 @@ def print_answer(answer: Answer, as_json: bool, in_words: Callable[[Answer], Non
 
 
 def capacity_headline(answer: Answer) -> str:
-    count, growing = answer["devices"], answer["growing"]
-    devices = f"{count:,} device" + "s" * (count != 1)
+    devices, growing = counted(answer["devices"], "device"), answer["growing"]
     devices = f"At least {devices}" if answer["at_limit"] else devices
     group = f" in the group {growing[0]}" * (len(growing) < len(answer["groups"]))
     return f"{devices}{group}, with {100 * answer['share']:.10g}% of packets {answer['criterion']}"

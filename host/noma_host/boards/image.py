@@ -46,6 +46,11 @@ def agent_module(name: str) -> str:
     return name.lower().removesuffix(".py").replace("-", "_")
 
 
+def compiled_path(path: str) -> str:
+    """Return the path on a board of a module's .py file."""
+    return path.removesuffix(".py") + ".mpy"
+
+
 def compile_module(path: str, source: str, *options: str) -> bytes:
     """Return a .mpy file. With no options for mpy-cross it is bytecode, for every board."""
     import mpy_cross
@@ -92,7 +97,7 @@ def build(
     for name, source in (agents or {}).items():
         texts[f"{AGENTS}/{name}.py"] = f"{source}\nNOMA_STAMP = {stamp(source)}\n"
     files = {
-        path[:-2] + "mpy": (native and native(path, text)) or compile_module(path, text)
+        compiled_path(path): (native and native(path, text)) or compile_module(path, text)
         for path, text in texts.items()
     }
     return files if library else files | {MAIN: main_file()}

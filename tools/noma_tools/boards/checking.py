@@ -88,7 +88,8 @@ def _as_new(port: str) -> Iterator[None]:
                 repl.machine()
                 if ASIDE in _names(repl):  # A check was cut short.
                     _put_back(repl)
-                own = [name for name in (PACKAGE, MAIN) if name in _names(repl)]
+                present = _names(repl)
+                own = [name for name in (PACKAGE, MAIN) if name in present]
                 repl.make_folders([ASIDE])
                 is_aside = True
                 for name in own:

@@ -91,6 +91,10 @@ def _with_shadows(paths: Collection[str]) -> list[str]:
     return [*paths, *(path[:-3] + "py" for path in paths if path.endswith(".mpy"))]
 
 
+def _backup(path: str, number: int) -> str:
+    return f"{path}.backup{number or ''}"
+
+
 def original(backup: str) -> str:
     return backup.rpartition(".backup")[0]
 
@@ -133,12 +137,12 @@ class Installer:
         return digest is not None and _short(digest) in self._ours.get(_key(path), "")
 
     def _backups_of(self, path: str) -> list[str]:
-        names = (f"{path}.backup{number or ''}" for number in count())
+        names = (_backup(path, number) for number in count())
         return list(takewhile(lambda name: self._look([name]), names))
 
     def _unlisted_backups(self) -> list[str]:
         """The first manifests listed none. The last of a file's backups is the one to give back."""
-        firsts = [f"{path}.backup" for path in _with_shadows(list(map(_path, self._ours)))]
+        firsts = [_backup(path, 0) for path in _with_shadows(list(map(_path, self._ours)))]
         return [self._backups_of(original(first))[-1] for first in self._look(firsts)]
 
     def clear_way(self, files: Mapping[str, bytes], consent: Consent) -> None:
@@ -162,7 +166,7 @@ class Installer:
         new = {_key(path): _short(_digest(data)) for path, data in files.items()}
         changed = {p: data for p, data in files.items() if self._present[p] != _digest(data)}
         in_the_way = [path for path in self._theirs if _key(path) in new]
-        backups = [f"{path}.backup{len(self._backups_of(path)) or ''}" for path in in_the_way]
+        backups = [_backup(path, len(self._backups_of(path))) for path in in_the_way]
         self._aside += backups
         # Until all are written, the old file and the new are both ours.
         both = {k: f"{self._ours.get(k, '')} {new[k]}" for k in map(_key, changed)}

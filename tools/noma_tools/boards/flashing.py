@@ -146,7 +146,7 @@ class Selection:
         # An agent may import another.
         used = {path for agent in (named if only else built_in) for path in agent.sources()}
         paths = {agent: f"{image.AGENTS}/{agent.file_name}" for agent in built_in}
-        self._left_out = {path[:-2] + "mpy" for path in paths.values() if path not in used}
+        self._left_out = {image.compiled_path(path) for path in paths.values() if path not in used}
         chosen = {image.agent_module(a.name): a for a in built_in if paths[a] in used} | self._own
         self.twins = {module: _twin(agent) for module, agent in chosen.items()}
         self.main = {} if library else {image.MAIN: image.main_file()}

@@ -94,7 +94,8 @@ def measure(flashed: Flashed) -> Measured:
         frame_us = repl.run(_MASK + _LOOP)
         for name in built_in_names():
             repl.restart()
-            flash_bytes = sum(flashed.files[p[:-2] + "mpy"] for p in find_agent(name).sources())
+            paths = map(image.compiled_path, find_agent(name).sources())
+            flash_bytes = sum(flashed.files[path] for path in paths)
             code = f"{_MASK}{_MEASURE}print(measure({image.agent_module(name)!r}))"
             agents[name] = Cost(flash_bytes, *repl.run(code))
     return Measured(sum(flashed.files.values()), frame_us, agents)
