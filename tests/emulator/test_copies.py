@@ -49,7 +49,7 @@ def test_a_failed_trial_is_copied_with_its_results(copied):
     result = run(frames=20)
     error = TrialError(NomaError("A cable fell out."), Trial(result, {"faults": []}, None), None)
     twin = copied(error)
-    assert (str(twin), twin.interrupted) == ("A cable fell out.", False)
+    assert (str(twin), twin.cause, twin.interrupted) == (*["A cable fell out."] * 2, False)
     assert twin.trial.result.summary() == result.summary()
 
 

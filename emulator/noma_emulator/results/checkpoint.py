@@ -25,8 +25,8 @@ class Checkpoint:
     run: int
     tallies: list[dict[str, Any]]
     faults: list[dict[str, Any]]
-    trace: tuple[str, int] | None
-    """The path of the trace, and its size."""
+    trace: tuple[str, int, str] | None
+    """The path of the trace, its size, and the token of its `Stream`."""
     batch: Arrays
     finished: Arrays
 

@@ -75,7 +75,8 @@ def checkpoint(
     if done:
         finished = aloha_arrays(_without_late_joins(done))
         arrays |= {f"finished.{key}": array for key, array in finished.items()}
-    return {"trace": None} | about | {"inputs": inputs}, arrays
+    trace = [*about["trace"], ""] if about.get("trace") else None  # It had no mark.
+    return about | {"inputs": inputs, "trace": trace}, arrays
 
 
 def sweep_point(record: dict[str, Any]) -> dict[str, Any]:

@@ -82,7 +82,8 @@ class System(Generic[S, R]):
         self.plan(scenario, cores(command.jobs))
         if command.out:
             self.claim(command.out)
-        with streaming(command.trace) if command.trace else nullcontext() as file:
+        with streaming(command.trace) if command.trace else nullcontext() as stream:
+            file = stream.file if stream else None
             [(_, result)] = self.run_all([scenario], command.jobs, progress, file)
             if file:
                 file.close()  # A full disk must show before the result is saved.

@@ -49,13 +49,13 @@ class Trial(Generic[R]):
 
 
 class TrialError(NomaError):
-    """A trial failed or was interrupted. `trial` holds its results so far."""
+    """A trial failed or was interrupted. `trial` holds its results so far, and `cause` says why."""
 
     def __init__(self, cause: NomaError, trial: Trial[Any], resume_in: Path | None) -> None:
         advice = f"\nTo go on: {resume_command(resume_in)}" if resume_in else ""
         saved = f" The results so far are saved in {trial.folder}." if trial.folder else ""
         super().__init__(f"{cause}{saved}{advice}")
-        self.trial, self.interrupted = trial, isinstance(cause, StopError)
+        self.cause, self.trial, self.interrupted = str(cause), trial, isinstance(cause, StopError)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TrialError, (NomaError(), self.trial, None), vars(self) | {"args": self.args}

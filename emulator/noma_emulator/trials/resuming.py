@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from noma_emulator.config.resolved import Resolved
 from noma_emulator.results import store
 from noma_emulator.results.arrays import Arrays
 from noma_emulator.results.checkpoint import Checkpoint
+from noma_emulator.results.streams import Stream, streaming, streaming_on
 from noma_emulator.shell.fingerprint import file_digest
 from noma_emulator.shell.request import Request, Resolve, S, request_of
 from noma_emulator.trials.keeper import Keeper, resume_command
@@ -22,23 +23,25 @@ def keep_checkpoint(
     keeper: Keeper,
     rig: Rig,
     scenario: Resolved,
-    trace: IO[str] | None,
+    trace: Stream | None,
     run: int,
     batch: Arrays,
     finished: Arrays,
 ) -> None:
     """Write a checkpoint. A full disk is logged, and does not end the trial."""
     try:
+        traced = None
         if trace:
-            trace.flush()
-            os.fsync(trace.fileno())
+            trace.file.flush()
+            os.fsync(trace.file.fileno())
+            traced = os.path.abspath(trace.file.name), trace.file.tell(), trace.token
         checkpoint = Checkpoint(
             inputs=store.input_files(scenario.as_saved(), scenario.files()),
             setup=rig.setup.model_dump(),
             run=run,
             tallies=rig.tallies(),
             faults=rig.log.entries,
-            trace=(os.path.abspath(trace.name), trace.tell()) if trace else None,
+            trace=traced,
             batch=batch,
             finished=finished,
         )
@@ -85,16 +88,9 @@ def resumed_setup(keeper: Keeper, boards: Mapping[str, Any], trace: Path | None)
 
 def opened_trace(
     keeper: Keeper, trace: Path | None, header: str
-) -> AbstractContextManager[IO[str] | None]:
+) -> AbstractContextManager[Stream | None]:
     """Open a new trace, or the checkpoint's without the rows that came after it."""
-    if not (keeper.resumed and keeper.resumed.trace):
-        return store.open_new(trace) if trace else nullcontext()
-    path, size = Path(keeper.resumed.trace[0]), keeper.resumed.trace[1]
-    try:
-        with path.open("r+b") as file:
-            if file.read(len(header)) != header.encode() or path.stat().st_size < size:
-                raise InputError(f"{path} is no longer this trial's trace. Put that back.")
-            file.truncate(size)
-        return path.open("a", encoding="utf-8", newline="")
-    except OSError as error:
-        raise InputError(f"cannot go on with the trace {path}: {error.strerror}") from None
+    if keeper.resumed and keeper.resumed.trace:
+        name, size, token = keeper.resumed.trace
+        return streaming_on(Path(name), size, token, header)
+    return streaming(trace) if trace else nullcontext()

@@ -1,12 +1,18 @@
 """One run of a grant-free trial: a batch whose first devices are the twins of those on boards."""
 
-from typing import Any
+import time
+from typing import IO, Any
 
 from numpy.typing import NDArray
 
 from noma_emulator.agents.file import AgentFile
-from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.collect import collect
+from noma_emulator.aloha.frame.batch import Batch, Sends
+from noma_emulator.aloha.frame.format_1 import migrated
+from noma_emulator.aloha.result import Result
 from noma_emulator.aloha.scenario import Scenario
+from noma_emulator.aloha.trace import Trace
+from noma_emulator.results.arrays import Arrays
 from noma_emulator.trials.rig import Answers, Rig
 from noma_emulator.trials.setup import Setup
 from noma_firmware import wire
@@ -14,13 +20,16 @@ from noma_host.arrays import Flags
 from noma_host.boards.remote import MAX_SOURCE_BYTES, Load
 from noma_host.errors import InputError
 
+_SENDS_EVERY_S = 0.05
+
 
 def _hears_its_queue(agent: AgentFile) -> bool:
     return hasattr(agent.module, "queue_changed")
 
 
 def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
-    """Return what the boards need for each device that they carry, or refuse the trial."""
+    if setup.real_time and not scenario.frame_ms:
+        raise InputError("real_time needs the length of a frame. Add --set frame_ms=MS.")
     digits = wire.digits_for(scenario.slots * scenario.levels)
     setup.check_fits(scenario.devices, "devices", digits)
     loads: list[Load] = []
@@ -50,12 +59,37 @@ def loads_of(scenario: Scenario, setup: Setup) -> list[Load]:
 
 
 class Twins:
-    def __init__(self, batch: Batch, rig: Rig) -> None:
-        self.batch, self._rig = batch, rig
+    def __init__(
+        self,
+        scenario: Scenario,
+        run: int,
+        rig: Rig,
+        trace: IO[str] | None,
+        checkpoint: Arrays | None,
+    ) -> None:
+        self.batch = batch = Batch(scenario, range(run, run + 1))
+        if checkpoint is not None:
+            batch.restore(migrated(checkpoint, batch))
+        self._trace = Trace(trace, scenario.levels, not checkpoint) if trace else None
+        self._sends: Sends | None = None
+        self._rig, self._sends_due = rig, 0.0
         self._count = count = rig.setup.carried
         self._outcomes = [0] * count
         self._hears = [_hears_its_queue(batch.fleet_of(device).agent) for device in range(count)]
         rig.row = lambda device: batch.current_row(device).tobytes()
+
+    @property
+    def frame(self) -> int:
+        return self.batch.frame
+
+    def result(self) -> Result:
+        return collect(self.batch)
+
+    def checkpoint(self) -> Arrays:
+        return self.batch.checkpoint()
+
+    def shown(self) -> dict[str, Any]:
+        return {"batch": self.batch, "sends": self._sends}
 
     def _exchange(self, orders: list[int], lengths: list[int], stale: list[int]) -> Answers:
         def field(device: int, restored: bool) -> tuple[int, int]:
@@ -104,6 +138,10 @@ class Twins:
             for order, ack in zip(orders, self._own(batch.radio.acks), strict=True)
         ]
         self._outcomes = self._with_news(outcomes, batch.awake.departed, wire.DEPARTED)
+        if (now := time.monotonic()) > self._sends_due:
+            self._sends, self._sends_due = batch.sends(), now + _SENDS_EVERY_S
+        if self._trace:
+            self._trace.record(batch.frame - 1, batch.sends())
 
     def finish(self) -> None:
         """Send the last ACKs, and compare all that was learned."""

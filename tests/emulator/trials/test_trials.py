@@ -74,6 +74,40 @@ def test_ctrl_c_saves_and_the_trial_goes_on_to_the_same_result(new_board, frame)
         trial(out="out", resume=True)
 
 
+@pytest.mark.parametrize(("on_boards", "plain"), [(trial, run), (granted_trial, urllc.run)])
+def test_a_stopped_trials_trace_makes_way_for_a_retry_and_goes_on_where_it_is_then(
+    new_board, on_boards, plain
+):
+    board = new_board()
+    board.down = at_frame(20, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+    with pytest.raises(TrialError, match="interrupted"):
+        on_boards(port=board.plug().port, frames=40, trace="trial.csv")
+    on_boards(virtual_boards=1, frames=60, seed=1, trace="trial.csv")
+    on_boards(resume=True, virtual_boards=1)
+    for name, settings in (
+        ("trial", {"frames": 60, "seed": 1}),
+        ("trial-unfinished-1", {"frames": 40}),
+    ):
+        plain(trace=f"run-{name}.csv", **settings)
+        assert Path(f"{name}.csv").read_text() == Path(f"run-{name}.csv").read_text()
+    assert not list(Path().glob(".*"))
+    with pytest.raises(InputError, match="already exists"):
+        on_boards(virtual_boards=1, frames=40, trace="trial.csv")
+
+
+def test_a_resumed_trial_never_cuts_a_trace_that_has_taken_its_own_ones_place(new_board):
+    board = new_board()
+    board.down = at_frame(20, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+    with pytest.raises(TrialError, match="interrupted"):
+        trial(port=board.plug().port, frames=40, trace="trace.csv")
+    Path("trace.csv").unlink()
+    run(frames=60, trace="trace.csv")
+    whole = Path("trace.csv").read_text()
+    with pytest.raises(InputError, match="is now another job's"):
+        trial(resume=True, virtual_boards=1)
+    assert Path("trace.csv").read_text() == whole
+
+
 def test_a_board_is_told_only_its_own_acks(new_board):
     boards = [new_board().plug() for _ in range(2)]
     trial(port=[board.port for board in boards], frames=200, trace="trace.csv")

@@ -124,8 +124,7 @@ def _trials(port: str, folder: Path, say: Callable[[str], None]) -> dict[str, di
         except TrialError as error:
             if error.interrupted:
                 raise KeyboardInterrupt from None
-            cause = str(error).partition(" The results so far")[0]  # They are not kept.
-            raise NomaError(f"a trial ({name}) failed: {cause}") from None
+            raise NomaError(f"a trial ({name}) failed: {error.cause}") from None
         figures[name] = done.boards[0] | {"frames_per_second": done.summary["frames_per_second"]}
     return figures
 

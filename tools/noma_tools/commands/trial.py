@@ -41,12 +41,12 @@ def command(resume: str | None, yes: bool, **flags: Any) -> None:
     with trial_folder("trial", resume, out) as keeper:
         resolved = scenario or resumed_scenario(request, keeper, resolve)
 
-        from noma_emulator.trials.runner import conduct
+        from noma_emulator.trials.runner import GRANT_FREE
         from noma_tools.boards.view import show_trial
         from noma_tools.summary import print_summary
 
         show_trial(
-            lambda watch: conduct(resolved, boards, keeper, own.trace, watch),
+            lambda watch: GRANT_FREE.conduct(resolved, boards, keeper, own.trace, watch),
             print_summary,
             own.as_json,
         )

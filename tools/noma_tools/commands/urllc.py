@@ -49,13 +49,13 @@ def command(resume: str | None, **flags: Any) -> None:
     own = request.command
     scenario = request.scenario(URLLC.resolve) if resume is None else None
     if own.boards or not scenario:
-        from noma_emulator.trials.granted import conduct
+        from noma_emulator.trials.granted import GRANTED
         from noma_emulator.trials.resuming import resumed_scenario
         from noma_tools.boards.view import show_trial
 
         with trial_folder(URLLC.command, resume, own.out) as keeper:
             resolved = scenario or resumed_scenario(request, keeper, URLLC.resolve)
-            trial = partial(conduct, resolved, own.boards, keeper, own.trace)
+            trial = partial(GRANTED.conduct, resolved, own.boards, keeper, own.trace)
             show_trial(trial, print_summary, own.as_json)
     elif scenario.trains:
         advice = "Give that folder to --trained to score the scheduler again."
