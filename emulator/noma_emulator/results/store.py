@@ -161,6 +161,14 @@ def write_csv(columns: Mapping[str, Any], file: IO[bytes]) -> None:
     file.writelines(piece.encode() for piece in _csv_pieces(columns))
 
 
+def _write_json(table: Mapping[str, Any], file: IO[bytes]) -> None:
+    """Write key by key: the text of a million devices' figures would be held twice."""
+    for number, (key, value) in enumerate(table.items()):
+        file.write(f"{', ' if number else '{'}{json.dumps(key)}: ".encode())
+        file.write(json.dumps(value).encode())
+    file.write(b"}")
+
+
 def scenario_text(scenario: Mapping[str, Any], files: Collection[str]) -> str:
     """Return a scenario as TOML that finds its files under inputs/."""
 
@@ -193,7 +201,7 @@ def save(folder: Path, saved: Saved, replacing: bool = False) -> None:
         **input_files(with_defaults(saved.summary["scenario"], saved.defaults), saved.files),
         **saved.beside,
         _ARRAYS: partial(write_arrays, saved.arrays),
-        INDEX: json.dumps(about | saved.summary),
+        INDEX: partial(_write_json, about | saved.summary),
     }
     names = [*RESULT_FILES, *saved.beside]
     if not replacing:

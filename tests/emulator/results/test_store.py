@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import signal
+import tracemalloc
 from dataclasses import fields
 from itertools import count
 from pathlib import Path
@@ -16,7 +17,7 @@ import pytest
 from noma_emulator import load_result, run, trial, urllc
 from noma_emulator.aloha.result import LAYOUT
 from noma_emulator.results.measures import jain_index, with_ci95
-from noma_emulator.results.store import csv_text
+from noma_emulator.results.store import Saved, csv_text, save
 from noma_emulator.trials.outcome import TrialError
 from noma_emulator.urllc.result import LAYOUT as SCHEDULED_LAYOUT
 from noma_host.errors import InputError
@@ -189,6 +190,18 @@ def test_a_failed_saves_trace_makes_way_for_the_retry_and_a_whole_one_stays(
     assert Path("trace.csv").read_text() == Path("trace-unfinished-1.csv").read_text()
     with pytest.raises(InputError, match="already exists"):
         make(**settings, trace="trace.csv")
+
+
+def test_a_large_summary_is_saved_without_its_whole_text_in_memory():
+    summary = {f"list_{n}": list(range(10**6, 10**6 + 2000)) for n in range(100)} | {"scenario": {}}
+    save(Path("first"), Saved("run", {"scenario": {}}, {}, {}))  # It imports what it needs.
+    tracemalloc.start()
+    save(Path("out"), Saved("run", summary, {}, {}))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    text = Path("out/result.json").read_text()
+    assert json.loads(text).items() >= summary.items()
+    assert peak < len(text) / 2
 
 
 def test_a_tables_numbers_read_back_exactly_and_unknown_ones_are_empty():
