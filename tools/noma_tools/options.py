@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from noma_host.errors import InputError
-
 if TYPE_CHECKING:
     from noma_emulator.shell.request import Request
 
@@ -62,8 +60,6 @@ def axes_of(vary: Collection[str], together: Collection[str]) -> dict[str, Any]:
     from noma_emulator.config.flags import parse_assignments
 
     varied = parse_assignments(vary, "--vary")
-    if len(varied) < len(vary):
-        raise InputError("a key is varied twice. Give all its values in one --vary.")
     return {"vary": varied} | ({"together": list(together)} if together else {})
 
 

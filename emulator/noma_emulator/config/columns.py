@@ -3,8 +3,11 @@
 import re
 from typing import NamedTuple
 
+from noma_emulator.config.durations import MILLISECONDS
+
 METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3, "ft": 0.3048, "mi": 1609.344}
-MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6, "min": 6e7, "h": 3.6e9, "d": 8.64e10}
+MICROSECONDS = {"ns": 1e-3, "us": 1.0}
+MICROSECONDS |= {unit: 1e3 * MILLISECONDS[unit] for unit in ("ms", "s", "min", "h", "d")}
 
 _UNITS = {
     "m": "meters?|metres?",

@@ -13,7 +13,7 @@ from noma_emulator.config.keys import marked
 from noma_emulator.config.settings import Table
 from noma_host.errors import InputError
 
-_MILLISECONDS = {
+MILLISECONDS = {
     name: length
     for names, length in (
         ("ms millisecond milliseconds", 1),
@@ -46,9 +46,9 @@ class PerFrame:
 def milliseconds(text: str) -> Fraction | None:
     """Return the length of a time such as "1 h 30 min", or None if the text is not one."""
     parts = _PART.findall(plain := text.strip().lower())
-    if not parts or _PART.sub("", plain) or any(unit not in _MILLISECONDS for _, unit in parts):
+    if not parts or _PART.sub("", plain) or any(unit not in MILLISECONDS for _, unit in parts):
         return None
-    return sum((Fraction(number) * _MILLISECONDS[unit] for number, unit in parts), Fraction())
+    return sum((Fraction(number) * MILLISECONDS[unit] for number, unit in parts), Fraction())
 
 
 def _is_a_number(text: str) -> bool:
@@ -109,7 +109,7 @@ def in_frames(
 def time_text(seconds: float) -> str:
     """Return a time in the unit that suits it, to three figures."""
     units = ("year", "d", "h", "min", "s", "ms")
-    unit = next((u for u in units if 1000 * seconds >= 2 * _MILLISECONDS[u]), "ms")
+    unit = next((u for u in units if 1000 * seconds >= 2 * MILLISECONDS[u]), "ms")
     unit = "s" if 1 <= seconds < 2 else unit
-    number = float(f"{1000 * seconds / _MILLISECONDS[unit]:.3g}")
+    number = float(f"{1000 * seconds / MILLISECONDS[unit]:.3g}")
     return f"{number:,.10g} {unit}" + "s" * (unit == "year")

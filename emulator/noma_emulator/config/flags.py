@@ -1,5 +1,6 @@
 """What the text of a flag means."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,14 +14,21 @@ _PATH_KEYS = OTHER_KEYS - {"json", "keep_going", "capacity", "tune"}
 
 
 def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
-    """Return the keys and texts of KEY=VALUE arguments."""
+    """Return the keys and texts of KEY=VALUE arguments. Only a later --set overrides another."""
     texts = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise InputError(f"{flag} {assignment}: write it as KEY=VALUE")
-        texts[normal_key(key)] = text
+        if (key := normal_key(key)) in texts and flag != "--set":
+            raise InputError(f"{flag} names {key} twice. Give all its values at once.")
+        texts[key] = text
     return texts
+
+
+def name_and_settings(value: Any) -> list[str]:
+    """Return the name in a value like "ucb:mu=0.4", and then each of its assignments."""
+    return re.split(r":(?=\w+=)", str(value))
 
 
 def value_of(key: str, text: Any, has_flag: bool = False) -> Any:

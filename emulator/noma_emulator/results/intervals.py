@@ -27,11 +27,13 @@ def student(runs: int) -> float:
     return float(stdtrit(runs - 1, 0.975))
 
 
-def around(value: float | None, half_width: float | None, most: float = math.inf) -> Interval:
-    """Return a symmetric interval, cut off at 0 and at `most`."""
+def around(
+    value: float | None, half_width: float | None, most: float = math.inf, least: float = 0.0
+) -> Interval:
+    """Return a symmetric interval, cut off at `least` and at `most`."""
     if value is None or half_width is None:
         return None
-    return [max(value - half_width, 0.0), min(value + half_width, most)]
+    return [max(value - half_width, least), min(value + half_width, most)]
 
 
 def of_ratio(tops: ArrayLike, bottoms: ArrayLike) -> Interval:

@@ -1,6 +1,5 @@
 """Reads the files that scenarios name, each once however many scenarios name it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from noma_emulator.agents.file import find_agent
+from noma_emulator.config.flags import name_and_settings
 from noma_emulator.config.keys import ReadBy, marked
 from noma_emulator.config.settings import Table, normal_key
 from noma_emulator.shell.policy import refuse_policy
@@ -21,7 +21,7 @@ def _agents_in(key: str, value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         yield from (name for each in value for name in _agents_in(key, each))
     elif key.rpartition(".")[2] == "agent" and isinstance(value, str | Path):
-        yield from map(normal_key, re.split(r",|:(?=\w+=)", str(value)))
+        yield from (normal_key(name_and_settings(each)[0]) for each in str(value).split(","))
 
 
 @dataclass(frozen=True)

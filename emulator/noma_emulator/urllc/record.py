@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from noma_emulator.results.arrays import by_key
 from noma_emulator.results.record import Record, mean_curve
-from noma_emulator.urllc.result import FIGURES, LAYOUT, Result
+from noma_emulator.urllc.result import Result
 
 
 def record(result: Result) -> Record:
@@ -17,7 +16,7 @@ def record(result: Result) -> Record:
             means = np.ma.column_stack([values[:, window].mean(axis=1) for window in windows])
             curves[name] = mean_curve([window[-1] + 1 for window in windows], means.filled(np.nan))
     return {
-        "runs": {name: by_key(LAYOUT, result)[name].tolist() for name in FIGURES},
+        "runs": {name: per_run.tolist() for name, per_run in result.figures().items()},
         "figures": {f"error_{p}": error for p, error in result.error_percentiles.items()},
         "curves": curves,
     }

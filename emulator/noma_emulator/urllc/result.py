@@ -34,9 +34,6 @@ LAYOUT = {
 }
 """The stored arrays by key. A new one needs a value for format 1, in `migrations`."""
 
-FIGURES = ("mean_error", "sum_rate", "decision_us", tail.SHARE_ABOVE)
-"""Those that each run has."""
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
@@ -81,25 +78,29 @@ class Result:
     def error_percentiles(self) -> dict[str, float | None]:
         return tail.percentiles(self.error_counts)
 
+    def figures(self) -> dict[str, Floats]:
+        """Return those that each run has, by key."""
+        figures = {name: getattr(self, name) for name in ("mean_error", "sum_rate", "decision_us")}
+        return figures | {tail.SHARE_ABOVE: self.share_above}
+
     def _training(self) -> dict[str, list[float | None]]:
-        arrays, names = by_key(LAYOUT, self), ("reward", "error", "loss", "seconds")
-        means = {name: arrays[f"training_{name}"].mean(axis=0).tolist() for name in names}
+        names = "reward", "error", "loss", "seconds"
+        means = {name: getattr(self, f"training_{name}").mean(axis=0).tolist() for name in names}
         return {name: [x if x == x else None for x in mean] for name, mean in means.items()}
 
     def summary(self) -> dict[str, Any]:
         """Return what `noma urllc --json` prints."""
         summary: dict[str, Any] = {}
-        for name in (*FIGURES, "curve"):
-            summary |= with_ci95(name, by_key(LAYOUT, self)[name])
+        for name, per_run in (self.figures() | {"curve": self.curve}).items():
+            summary |= with_ci95(name, per_run)
         summary["error_percentiles"] = self.error_percentiles
         if self.training_error.size:
             summary["training"] = self._training()
         return summary | {"frames": self.frames, "scenario": self.scenario}
 
     def _columns(self) -> dict[str, Mapping[str, Any]]:
-        runs = {name: by_key(LAYOUT, self)[name] for name in FIGURES}
         columns: dict[str, Mapping[str, Any]] = {
-            "runs.csv": {"run": range(len(self.curve)), **runs},
+            "runs.csv": {"run": range(len(self.curve)), **self.figures()},
             "curve.csv": {"frame": self.window_edges[1:], **with_ci95("mean_error", self.curve)},
         }
         if episodes := self.training_error.shape[1]:

@@ -1,7 +1,7 @@
 import pytest
 
 from noma_emulator import InputError, load_result, load_scenario, run, trial, urllc
-from noma_tools.options import gather
+from noma_tools.options import axes_of, gather
 from noma_tools.sweeps import sweep
 
 AGENT = """
@@ -68,3 +68,9 @@ def test_a_command_key_never_swallows_an_agents_setting(tmp_path):
     assert load_scenario(agent="trace.py", trace=0.1).groups[0].settings == {"trace": 0.1}
     with pytest.raises(InputError, match="Rename that setting"):
         run(agent="jobs.py", jobs=1)
+
+
+def test_a_key_is_varied_only_once_but_a_later_set_overrides_an_earlier():
+    with pytest.raises(InputError, match="--vary names ack_loss twice"):
+        axes_of(["ack_loss=0,0.1", "Ack-Loss=0.2"], [])
+    assert gather({"assignments": ["slots=2", "slots=3"]}, ()).flags == {"slots": 3}

@@ -24,10 +24,6 @@ def command(folder: Path, only: tuple[str, ...], **choices: Any) -> None:
     Each figure is also written to DIR/figures as PDF and SVG, with its data as CSV.
     """
     from noma_emulator.config.flags import parse_assignments
-    from noma_host.errors import InputError
     from noma_tools.reports import report
 
-    values = parse_assignments(only, "--only")
-    if len(values) < len(only):
-        raise InputError("--only names a key twice. Give all its values at once: KEY=A,B.")
-    print(report(folder, only=values, **choices))
+    print(report(folder, only=parse_assignments(only, "--only"), **choices))

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from noma_host.errors import InputError
 from noma_tools.options import CELL, axes_of, gather, options
 
 
@@ -43,8 +42,7 @@ def command(
     from noma_tools.terminal import progress_bar
     from noma_tools.tuning.running import KEYS, Question, find_best, joined, question_of
 
-    if len(ranges := parse_assignments(search, "--search")) < len(search):
-        raise InputError("a key is searched twice. Keep one range.")
+    ranges = parse_assignments(search, "--search")
     asked = {key: flags.pop(key, ranges) for key in Question.model_fields}
     request = joined([gather(flags | {"scenario": each}, KEYS) for each in scenarios or [None]])
     request = replace(request, flags=request.flags | axes_of(vary, together))

@@ -12,11 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 
+from noma_emulator.config.durations import MILLISECONDS
 from noma_tools.reports.page import has_own_size, plain
 from noma_tools.wording import NOT_REACHED, SHORTFALLS, is_share, is_time, is_years, title_of
 
 _LOGARITHMIC = ("mean_error", "training_error", "training_loss", "training_seconds")
-_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}
+_UNITS = {unit: MILLISECONDS[unit] / 1000 for unit in ("d", "h", "min", "s", "ms")}
 _DECADES_S = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 10, 60, 600, 3600, 21_600, 86_400, 864_000)
 _MOST_TICKS = 6
 _FULL_WIDTH = 11

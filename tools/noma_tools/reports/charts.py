@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from noma_emulator.jobs.limits import in_parts
 from noma_tools.reports.axes import (
     LOG_TO_ZERO,
     is_logarithmic,
@@ -76,10 +77,10 @@ def _arranged(lines: Sequence[Line], most: int = _MOST_LINES) -> dict[str, list[
         whole.setdefault(line.panel, []).append(replace(line, style=style or looks[line.label]))
     arranged = {}
     for title, own in whole.items():
-        parts = -(-len(own) // most)
-        for part in range(parts):
-            name = f"{title} ({part + 1} of {parts})".strip() if parts > 1 else title
-            arranged[name] = own[part * len(own) // parts : (part + 1) * len(own) // parts]
+        count = -(-len(own) // most)
+        for number, part in enumerate(in_parts(len(own), count), 1):
+            name = f"{title} ({number} of {count})".strip() if count > 1 else title
+            arranged[name] = own[part.start : part.stop]
     return arranged
 
 

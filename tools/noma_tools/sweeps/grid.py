@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from noma_emulator.config.defaults import DEFAULTS
-from noma_emulator.config.flags import parse_assignments, value_of
+from noma_emulator.config.flags import name_and_settings, parse_assignments, value_of
 from noma_emulator.config.resolved import Resolved
 from noma_emulator.config.settings import Table, normal_key, normalised
 from noma_emulator.shell.inputs import Inputs
@@ -19,7 +18,6 @@ from noma_host.errors import InputError, TooLargeError
 from noma_tools.sweeps.values import MAX_POINTS, values_of
 
 LABEL = "label"
-_OWN_SETTINGS = re.compile(r":(?=\w+=)")
 _NOT_SETTINGS = {DEFAULTS, "name", "group", "groups", "event", "events", "jammer", "jammers"}
 
 
@@ -52,7 +50,7 @@ Step = tuple[Table, Table]
 
 def _variant(text: Any, compared: str) -> Table:
     """Return the variant that a value like "ucb:mu=0.4:label=fair" stands for."""
-    name, *assignments = _OWN_SETTINGS.split(str(text))
+    name, *assignments = name_and_settings(text)
     own = {key: value_of(key, v) for key, v in parse_assignments(assignments, "--vary").items()}
     return {LABEL: ":".join([Path(name).name, *assignments]), compared: name} | own
 
@@ -136,7 +134,7 @@ def make_grid(
     resolve = partial(system.resolve, base, inputs=(inputs or Inputs()).under(normalised(flags)))
     whole = {key for key in given if system.number_keys.get(key.rpartition(".")[2]) is int}
     vary = {key: values_of(key, values, key in whole) for key, values in given.items()}
-    if not variants and any(_OWN_SETTINGS.search(str(v)) for v in vary.get(compared, ())):
+    if not variants and any(name_and_settings(v)[1:] for v in vary.get(compared, ())):
         variants = [_variant(value, compared) for value in vary.pop(compared)]
     for key in variant_keys & vary.keys():
         raise InputError(f"{key} is both varied and set by a variant. Keep one.")

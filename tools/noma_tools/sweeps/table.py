@@ -18,6 +18,7 @@ from noma_emulator.aloha.figures import limits
 from noma_emulator.aloha.record import SHARES, shortfalls, with_infinities
 from noma_emulator.aloha.system import ALOHA
 from noma_emulator.results import ledger, migrations, store
+from noma_emulator.results.intervals import around
 from noma_emulator.results.measures import with_ci95
 from noma_emulator.results.record import Record, with_bounds
 from noma_emulator.systems import SYSTEMS, EitherSystem
@@ -50,9 +51,8 @@ def read_point(folder: Path, fingerprint: str) -> Record | None:
 def _mean(name: str, per_run: Any, least: float, most: float) -> Row:
     """Return the mean of the runs, its `_ci95`, and that interval within what is possible."""
     row = with_ci95(name, per_run)
-    mean, half = row.values()
-    interval = None if half is None else [max(mean - half, least), min(mean + half, most)]
-    return row | with_bounds(name, mean, interval)
+    mean, half_width = row.values()
+    return row | with_bounds(name, mean, around(mean, half_width, most, least))
 
 
 @dataclass(frozen=True)

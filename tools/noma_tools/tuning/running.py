@@ -21,7 +21,7 @@ from noma_emulator.config.settings import (
 )
 from noma_emulator.jobs.workers import Progress
 from noma_emulator.results import ledger, store
-from noma_emulator.shell.fingerprint import file_digest, fingerprint
+from noma_emulator.shell.fingerprint import fingerprint
 from noma_emulator.shell.request import Request, request_of
 from noma_host.errors import InputError
 from noma_tools.capacity import running as capacity
@@ -30,7 +30,7 @@ from noma_tools.reports import report
 from noma_tools.sweeps.figures import figures_of
 from noma_tools.sweeps.folder import searching_in
 from noma_tools.sweeps.grid import LABEL, make_grid
-from noma_tools.sweeps.inputs import inputs_of
+from noma_tools.sweeps.inputs import files_of, inputs_of
 from noma_tools.sweeps.points import Points
 from noma_tools.tuning.answer import answer, best_file
 from noma_tools.tuning.goal import Goal, constraint_of
@@ -38,7 +38,7 @@ from noma_tools.tuning.judge import CAPACITY, Judge
 from noma_tools.tuning.keys import find
 from noma_tools.tuning.sampler import optuna_or_refusal
 from noma_tools.tuning.search import Search
-from noma_tools.tuning.space import Case, space_of
+from noma_tools.tuning.space import space_of
 
 KEYS = (*capacity.KEYS, "tune")
 MAX_BUDGET = 20_000
@@ -84,14 +84,6 @@ def joined(requests: Sequence[Request]) -> Request:
     return replace(first, file={"variant": variants}) if len(requests) > 1 else first
 
 
-def _files_of(cases: Sequence[Case]) -> dict[str, str]:
-    files: dict[str, str] = {}
-    for name, text in (item for case in cases for item in case.scenario.files().items()):
-        if file_digest(name, files.setdefault(name, text)) != file_digest(name, text):
-            raise InputError(f"two different files are named {name}. Rename one.")
-    return files
-
-
 def _write_best(folder: Path, scenarios: Sequence[Resolved]) -> None:
     texts = [store.scenario_text(each.as_saved(), each.files()) for each in scenarios]
     with ledger.locked(folder) as written:
@@ -116,7 +108,8 @@ def find_best(request: Request, question: Question, progress: Progress | None) -
     budget = question.budget or _BUDGET_FOR_A_KEY * (len(space.ranges) + 1)
     search = Search(space, goal, Judge(space.cases, runs, points, sizing), budget, progress)
 
-    table, files = inputs_of(grid)
+    table, named = inputs_of(grid)
+    files = files_of(case.scenario for case in space.cases) | named
     table["tune"] = question.model_dump(exclude_defaults=True) | {"budget": budget}
     table |= {"capacity": sizing.model_dump(exclude_none=True)} if sizing else {}
     asked = {
@@ -126,7 +119,7 @@ def find_best(request: Request, question: Question, progress: Progress | None) -
         "goal": [goal.figure, goal.sign, goal.combine, table.get("capacity")],
         "constraints": list(map(str, goal.constraints)),
     }
-    with searching_in(folder, "tune", asked, table, _files_of(space.cases) | files) as result:
+    with searching_in(folder, "tune", asked, table, files) as result:
         found, scenarios = answer(search)
         result |= found
         _write_best(folder, scenarios)
