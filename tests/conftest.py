@@ -12,6 +12,8 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
+MY_AGENT = ROOT / "examples" / "my_agent.py"
+NAPPER = ROOT / "tests" / "support" / "napper.py"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,6 +29,11 @@ def micropython():
         return os.path.abspath(found)
     missing = pytest.fail if os.environ.get("CI") or os.environ.get("MICROPYTHON") else pytest.skip
     return missing(f"no MicroPython at {name}: set MICROPYTHON, or put it on the PATH")
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 class Noma:

@@ -72,7 +72,11 @@ def test_the_ceiling_is_near_the_reference(devices, reference):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"fading": "none"}, {"traffic": "periodic"}, {"slot_spread_db": 3}]
+    "setting",
+    [
+        *({"fading": "none"}, {"traffic": "periodic"}, {"slot_spread_db": 3}),
+        *({"receiver": "strongest-first"}, {"power_control": "inversion"}),
+    ],
 )
 def test_there_is_no_ceiling_where_the_closed_form_does_not_hold(setting):
     assert len(ceiling(run(frames=1, **setting))) == 0

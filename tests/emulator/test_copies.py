@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from noma_emulator import NomaError, Trial, TrialError, load_scenario, run, urllc
+from noma_emulator import Trial, TrialError, load_scenario, run, urllc
 from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.trials.rig import StopError
 from noma_firmware.agent import Agent
 from noma_host.errors import InputError
 from noma_host.jit.stages import Program, take_over
@@ -47,9 +48,9 @@ def test_scenarios_and_results_are_copied_whole(copied):
 
 def test_a_failed_trial_is_copied_with_its_results(copied):
     result = run(frames=20)
-    error = TrialError(NomaError("A cable fell out."), Trial(result, {"faults": []}, None), None)
+    error = TrialError(StopError("Stopped."), Trial(result, {"faults": []}, None), None)
     twin = copied(error)
-    assert (str(twin), twin.cause, twin.interrupted) == (*["A cable fell out."] * 2, False)
+    assert (str(twin), twin.cause, twin.interrupted) == ("Stopped.", "Stopped.", True)
     assert twin.trial.result.summary() == result.summary()
 
 

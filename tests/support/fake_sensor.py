@@ -77,8 +77,8 @@ class Board:
             self.reset_at = None
             raise Reset
 
-    def energy_uj(self, states=MA):
-        return VOLTS * sum(MA[state] * self.spent_ms[state] for state in states)
+    def energy_uj(self):
+        return VOLTS * sum(MA[state] * self.spent_ms[state] for state in MA)
 
     def read_sensor(self):
         self.readings.append(self.now)

@@ -34,13 +34,13 @@ def passes_strongest_first(n, choices, gains, powers=POWERS, threshold=THRESHOLD
     )
 
 
-def chance_of_decoding(level, means, threshold=THRESHOLD):
+def chance_of_decoding(level, means):
     """One packet on each level of `means`, which maps a level to its mean received power."""
     c, p = 0.0, 1.0
     for used in sorted(means, reverse=True):
         p /= 1 + c * means[used]
         if used >= level:
-            c += threshold * (c + 1 / means[used])
+            c += THRESHOLD * (c + 1 / means[used])
     return p * math.exp(-c)
 
 

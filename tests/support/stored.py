@@ -11,6 +11,11 @@ def saved(folder, name="result.json"):
     return json.loads((folder / name).read_text(encoding="utf-8"))
 
 
+def stamps(folder):
+    """Return when each point of a sweep or a search was written."""
+    return {path: path.stat().st_mtime_ns for path in folder.glob("points/*.json")}
+
+
 def assert_holds(found, expected, where="", but=()):
     """Later releases may add keys, at any depth. `but` has the starts of keys to pass over."""
     if isinstance(expected, dict):

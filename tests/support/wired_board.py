@@ -200,6 +200,11 @@ def at_frame(number, action):
     return wire
 
 
+def ctrl_c_at(number):
+    """Return a wire at whose frame the user presses Ctrl-C."""
+    return at_frame(number, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+
+
 def hostile(random, rate):
     """Return a wire that corrupts, drops, doubles, delays and replays messages, and adds junk."""
     history, held = [], []
@@ -228,8 +233,8 @@ def hostile(random, rate):
     return wire
 
 
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def wait_for(condition):
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from noma_emulator import Trial, TrialError
 from noma_emulator.agents.file import built_in_names
 from noma_host.errors import NomaError
 from noma_tools.boards import checking
@@ -56,6 +57,16 @@ def test_a_check_that_loses_the_board_says_where_its_files_are_and_the_next_mend
     with pytest.raises(NomaError, match=r"it failed$"):
         checking.check(in_use.plug().port)
     assert contents(in_use.folder) == before
+
+
+def test_a_failed_trial_is_named_without_advice_about_its_lost_folder(tmp_path, monkeypatch):
+    def fail(out, **settings):
+        raise TrialError(NomaError("a cable fell out."), Trial(None, {}, out), out)
+
+    monkeypatch.setattr(checking, "trial", fail)
+    monkeypatch.setattr(checking, "flash", lambda *arguments: None)
+    with pytest.raises(NomaError, match=r"^a trial \(one device\) failed: a cable fell out\.$"):
+        checking._trials("board", tmp_path, print)
 
 
 @pytest.fixture

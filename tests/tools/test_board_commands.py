@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -18,12 +17,11 @@ from noma_host.errors import InputError, NomaError
 from noma_tools.boards.files import Folder
 from noma_tools.boards.flashing import flash, flash_folder
 from noma_tools.cli import noma as cli
+from tests.conftest import MY_AGENT, ROOT
 from tests.support.wired_board import assert_same, contents, wait_for
 
 pytest_plugins = ["tests.support.board_fixtures"]
 
-ROOT = Path(__file__).parents[2]
-MY_AGENT = ROOT / "examples" / "my_agent.py"
 USER_S_MAIN = "import time\nwhile True: time.sleep(0.01)\n"
 
 

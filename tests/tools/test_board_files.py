@@ -11,12 +11,11 @@ from noma_tools.boards import flashing
 from noma_tools.boards.files import MANIFEST, Folder
 from noma_tools.boards.flashing import flash, flash_folder, remove_from_folder
 from noma_tools.cli import noma as cli
-from tests.conftest import ROOT
+from tests.conftest import MY_AGENT
 from tests.support.wired_board import contents
 
 pytest_plugins = ["tests.support.board_fixtures"]
 
-MY_AGENT = ROOT / "examples" / "my_agent.py"
 MINE = "import time\nwhile True: time.sleep(0.01)\n"
 
 

@@ -17,10 +17,10 @@ ONE_TRY |= {"traffic": "bernoulli", "arrival_rate": 0.004, "retry_limit": 0, "fr
 QUEUED = {"agent": "aloha", "p": 0.1, "traffic": "bernoulli", "arrival_rate": 0.01, "frames": 1000}
 
 
-def searched(share_at, most=10_000):
+def searched(share_at):
     """Drive a search with a made-up cell, whose share is a function of the size and the seed."""
     fleet = fleet_of(load_scenario(**QUEUED), None)
-    search = Search(fleet, 0.99, None, most)
+    search = Search(fleet, 0.99, None, 10_000)
 
     def steps():
         size = yield from search.confirm((yield from search.find()))

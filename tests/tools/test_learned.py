@@ -1,20 +1,16 @@
-import csv
-from pathlib import Path
-
 from noma_emulator import run
 from noma_tools.reports.learned import learned_figures
-
-OWN = Path(__file__).parents[2] / "examples" / "my_agent.py"
+from tests.conftest import MY_AGENT
+from tests.support.pages import read_csv
 
 
 def test_a_report_draws_named_tables_by_slot_and_level_and_else_the_bare_words(noma, tmp_path):
-    groups = [{"agent": "ucb", "devices": 2}, {"agent": OWN, "devices": 1}]
+    groups = [{"agent": "ucb", "devices": 2}, {"agent": MY_AGENT, "devices": 1}]
     result = run(group=groups, frames=300, record_devices=[1, 2], out=tmp_path / "out")
     stems = [figure.name for figure in learned_figures(result)]
     assert stems == ["device-1-value", "device-1-tries", "device-2"]
     noma("report", "out")
-    with (tmp_path / "out/figures/device-1-value.csv").open(newline="") as file:
-        last = list(csv.DictReader(file))[-1]
+    last = read_csv(tmp_path / "out/figures/device-1-value.csv")[-1]
     assert (last["frame"], last["slot, level"]) == ("300", "3, 2")
     assert float(last["value"]) == result.words_of(1)["value"][-1, -1]
 

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from noma_emulator import run
-from noma_emulator.ceiling import ceiling
 from noma_host.errors import InputError
 from noma_tools.reports import report
 from noma_tools.reports.axes import fitted
@@ -65,11 +64,6 @@ def test_a_mixed_fleet_gets_both_kinds_of_figures():
     figures, _ = figures_of(agent="aloha", group=groups, frames=400)
     assert {"delay", "map", "saturated", "success", "holders"} <= figures.keys()
     assert sorted(figures["saturated"].data["device"]) == [0, 1, 2]
-
-
-@pytest.mark.parametrize("radio", [{"receiver": "strongest-first"}, {"power_control": "inversion"}])
-def test_another_radio_has_no_ceiling(radio):
-    assert not len(ceiling(run(agent="aloha", frames=5, **radio)))
 
 
 def test_a_band_stays_within_what_is_possible():

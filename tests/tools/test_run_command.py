@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from noma_emulator import load_result, run
-from tests.conftest import ROOT
+from tests.conftest import MY_AGENT, ROOT
 
 
 def test_json_is_the_apis_summary_and_flags_override_the_file(noma, tmp_path):
@@ -95,11 +95,8 @@ def test_a_second_run_compiles_nothing(noma, tmp_path):
 
 
 def test_check_exits_0_for_the_example_and_1_for_a_faulty_agent(noma, tmp_path, micropython):
-    example, environment = (
-        ROOT / "examples" / "my_agent.py",
-        os.environ | {"MICROPYTHON": micropython},
-    )
-    assert "is fit for a board" in noma("check", example, env=environment).stdout
-    (tmp_path / "bad.py").write_text(example.read_text().replace("return 4", "return 3"))
+    environment = os.environ | {"MICROPYTHON": micropython}
+    assert "is fit for a board" in noma("check", MY_AGENT, env=environment).stdout
+    (tmp_path / "bad.py").write_text(MY_AGENT.read_text().replace("return 4", "return 3"))
     assert "state[3] is outside the row" in noma("check", "bad.py", status=1).stdout
     noma("check", "nowhere.py", status=2)

@@ -1,13 +1,12 @@
 """The figures that a sweep keeps, by its traffic."""
 
-import csv
-
 import pytest
 from scipy import stats
 
 from noma_emulator import run
 from noma_tools.sweeps import sweep
 from noma_tools.sweeps.summary import print_sweep
+from tests.support.pages import read_csv
 
 QUEUED = {"agent": "aloha", "traffic": "bernoulli", "arrival_rate": 0.02, "frames": 300, "runs": 4}
 
@@ -30,8 +29,7 @@ def test_a_queued_point_has_its_runs_figures_and_paired_shares(tmp_path):
 
 def test_a_delay_that_is_not_reached_is_infinite_in_the_table(tmp_path):
     [row] = sweep(tmp_path, vary={"p": [0]}, **QUEUED).rows()
-    with (tmp_path / "results.csv").open() as file:
-        [written] = csv.DictReader(file)
+    [written] = read_csv(tmp_path / "results.csv")
     assert (row["delay_p50"], written["delay_p50"]) == (None, "inf")
     assert "on_time" not in written
 

@@ -1,4 +1,3 @@
-import csv
 import errno
 import os
 import shutil
@@ -14,18 +13,15 @@ from noma_emulator import run, urllc
 from noma_host.errors import InputError, NomaError
 from noma_tools.sweeps import load_sweep, sweep
 from noma_tools.sweeps.grid import make_grid
-from tests.conftest import ROOT
+from tests.conftest import MY_AGENT
+from tests.support.pages import read_csv
+from tests.support.stored import stamps
 
 SMALL = {"frames": 300, "runs": 4}
 
 
 def read_rows(folder):
-    with (folder / "results.csv").open() as file:
-        return list(csv.DictReader(file))
-
-
-def stamps(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.glob("points/*.json")}
+    return read_csv(folder / "results.csv")
 
 
 def wait_for_a_point(folder, process):
@@ -68,7 +64,7 @@ def test_a_scheduled_sweep_leaves_out_a_large_table_and_keeps_a_trained_one(tmp_
     assert again.rows()[0]["mean_error"] == first.rows()[0]["mean_error"]
 
 
-def test_a_load_that_the_files_own_size_overrules_is_refused(tmp_path):
+def test_a_load_that_the_files_own_size_overrules_is_refused():
     with pytest.raises(InputError, match="load has no effect"):
         make_grid({"users": 30, "cluster_cap": 9}, {"vary": {"load": "light,heavy"}})
 
@@ -159,7 +155,7 @@ def test_after_a_full_disk_it_resumes(tmp_path, monkeypatch):
 
 
 def test_it_grows_but_refuses_another_scenario_or_another_version_of_an_agent(tmp_path):
-    agent, out = shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path), tmp_path / "out"
+    agent, out = shutil.copy(MY_AGENT, tmp_path), tmp_path / "out"
     sweep(out, agent=agent, vary={"patience": [1, 2]}, **SMALL)
     rows = sweep(out, agent=agent, vary={"patience": [1, 2, 3]}, **SMALL).rows()
     assert sweep(tmp_path / "again", out / "scenario.toml").rows() == rows
@@ -173,7 +169,7 @@ def test_it_grows_but_refuses_another_scenario_or_another_version_of_an_agent(tm
 
 
 def test_edits_to_a_sweeps_files_survive_a_resume(tmp_path):
-    agent, out = shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path), tmp_path / "out"
+    agent, out = shutil.copy(MY_AGENT, tmp_path), tmp_path / "out"
     sweep(out, agent=agent, vary={"seed": [1]}, **SMALL)
     edited = {}
     for name in ("scenario.toml", "inputs/my_agent.py", "results.csv"):
@@ -205,7 +201,7 @@ def test_it_goes_on_while_a_spreadsheet_holds_its_results(tmp_path, monkeypatch,
 
 
 def test_a_sweep_that_varies_away_its_files_agent_can_be_made_again(tmp_path):
-    agent = Path(shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path))
+    agent = Path(shutil.copy(MY_AGENT, tmp_path))
     (tmp_path / "cell.toml").write_text('agent = "my_agent.py"')
     first = sweep(tmp_path / "a", tmp_path / "cell.toml", vary={"agent": "ucb,q2"}, **SMALL)
     agent.unlink()
@@ -233,7 +229,7 @@ def test_a_point_that_delivers_nothing_has_no_jains_index(tmp_path):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(noma, tmp_path):
-    shutil.copy(ROOT / "examples" / "my_agent.py", tmp_path)
+    shutil.copy(MY_AGENT, tmp_path)
     arguments = "sweep", "--vary", "agent=my_agent.py,ucb", "--vary", "seed=1:12", "--runs", 120
     shape = {
         "n_workers": 2,

@@ -14,7 +14,8 @@ from noma_tools.tuning import running, tune
 from noma_tools.tuning.goal import Goal, constraint_of
 from noma_tools.tuning.sampler import Sampler
 from noma_tools.tuning.space import space_of
-from tests.conftest import ROOT
+from tests.conftest import MY_AGENT, ROOT
+from tests.support.stored import stamps
 
 # Plain slotted ALOHA in 4 slots: N devices carry N q (1 - q)^(N - 1) a slot, with q = p / 4.
 PLAIN = {"agent": "aloha", "levels": 1, "fading": "none", "edge_snr_db": 20, "frames": 300}
@@ -25,10 +26,6 @@ BEST_P = PLAIN | {"devices": 80, "search": {"p": "log:0.005:1"}, "maximize": "th
 def without_reports(monkeypatch):
     """Drawing takes longer than these searches. The command's test draws one."""
     monkeypatch.setattr(running, "report", lambda folder: None)
-
-
-def stamps(folder):
-    return {path.name: path.stat().st_mtime_ns for path in folder.glob("points/*.json")}
 
 
 def space(search, **settings):
@@ -205,8 +202,18 @@ def test_a_bad_question_is_refused_with_its_cause(changes, message, tmp_path):
         tune(tmp_path, **BEST_P | changes, budget=3)
 
 
+def test_two_different_files_of_one_name_are_refused(tmp_path):
+    agents = [tmp_path / name / "mine.py" for name in "ab"]
+    for agent in agents:
+        agent.parent.mkdir()
+        agent.write_text(f"{MY_AGENT.read_text()}\nNAME = {agent.parent.name!r}\n")
+    goal = {"search": {"patience": "1:5"}, "maximize": "throughput"}
+    with pytest.raises(InputError, match=r"two different files are named mine\.py"):
+        tune(tmp_path / "out", vary={"agent": list(map(str, agents))}, **goal)
+
+
 def test_a_misspelt_figure_does_not_spoil_the_folder(tmp_path):
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="thruput"):
         tune(tmp_path, **BEST_P | {"maximize": "thruput"})
     assert tune(tmp_path, **BEST_P, budget=3)["figure"] == "throughput"
 

@@ -4,10 +4,8 @@ import pytest
 
 from noma_emulator import InputError, check_agent, run
 from noma_firmware import Agent
-from tests.conftest import ROOT
+from tests.conftest import NAPPER
 from tests.support import napper
-
-NAPPER = ROOT / "tests" / "support" / "napper.py"
 
 
 @pytest.fixture

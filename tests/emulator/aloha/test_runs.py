@@ -1,4 +1,3 @@
-import csv
 import json
 import tracemalloc
 
@@ -11,6 +10,7 @@ from noma_emulator.aloha.collect import collect
 from noma_emulator.aloha.frame.batch import Batch
 from noma_host.errors import InputError
 from tests.support.float_model import meets_both_conditions
+from tests.support.pages import read_csv
 
 BUSY = {
     "frames": 600,
@@ -27,10 +27,7 @@ BUSY = {
 
 
 def read_trace(path):
-    with path.open() as file:
-        return [
-            {key: json.loads(cell) for key, cell in row.items()} for row in csv.DictReader(file)
-        ]
+    return [{key: json.loads(cell) for key, cell in row.items()} for row in read_csv(path)]
 
 
 def test_a_run_does_not_depend_on_the_jobs_or_on_the_other_runs():
@@ -152,8 +149,8 @@ def test_saving_never_destroys_an_earlier_result_or_trace(tmp_path):
     ("name", "text", "message"),
     [
         ("result.json", '{"format": 99, "version": "9.0"}', "Upgrade"),
-        ("result.json", "{", "damaged"),
-        ("arrays.npz", "PK", "damaged"),
+        ("result.json", "{", "is damaged: Expecting"),
+        ("arrays.npz", "PK", "is damaged: "),
     ],
 )
 def test_a_damaged_or_newer_result_is_named_as_such(tmp_path, name, text, message):

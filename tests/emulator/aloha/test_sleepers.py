@@ -10,11 +10,9 @@ from hypothesis import strategies as st
 from noma_emulator import load_scenario, run
 from noma_emulator.aloha.frame import batch as batches
 from noma_emulator.aloha.frame.batch import Batch
-from tests.conftest import ROOT
+from tests.conftest import NAPPER
 from tests.support import plain_cell
 from tests.support.wired_board import assert_same
-
-NAPPER = ROOT / "tests" / "support" / "napper.py"
 
 
 @st.composite

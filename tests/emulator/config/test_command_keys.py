@@ -4,6 +4,8 @@ from noma_emulator import InputError, load_result, load_scenario, run, trial, ur
 from noma_tools.options import axes_of, gather
 from noma_tools.sweeps import sweep
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 AGENT = """
 SETTINGS = (("{name}", 100, 50, 0, 100),)
 def state_words(settings):
@@ -15,11 +17,6 @@ def choose(state, settings):
 def learn(state, settings, ack):
     pass
 """
-
-
-@pytest.fixture(autouse=True)
-def _here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def test_python_takes_a_files_command_keys_as_the_command_does(tmp_path):

@@ -1,4 +1,3 @@
-import csv
 import gzip
 import pickle
 from pathlib import Path
@@ -11,6 +10,7 @@ from noma_emulator.config import sheets
 from noma_host.errors import InputError
 from noma_tools.sweeps.grid import make_grid
 from noma_tools.sweeps.inputs import inputs_of
+from tests.support.pages import read_csv
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "replay.toml"
 
@@ -163,7 +163,7 @@ def test_packets_past_the_last_frame_are_counted_aloud(keys, caplog):
 def test_a_saved_replay_has_the_names_and_runs_again(tmp_path):
     (result := run(EXAMPLE)).save(tmp_path / "first")
     load_result(tmp_path / "first").save(tmp_path / "copy")
-    rows = list(csv.DictReader((tmp_path / "copy" / "devices.csv").read_text().splitlines()))
+    rows = read_csv(tmp_path / "copy" / "devices.csv")
     log = EXAMPLE.with_suffix(".csv").read_text()
     assert [row["name"] for row in rows] == ["boiler", "cellar", "gate", "roof"]
     assert all(int(row["offered"]) == log.count(row["name"]) for row in rows)

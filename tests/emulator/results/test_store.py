@@ -21,17 +21,14 @@ from noma_emulator.results.store import Saved, csv_text, save
 from noma_emulator.trials.outcome import TrialError
 from noma_emulator.urllc.result import LAYOUT as SCHEDULED_LAYOUT
 from noma_host.errors import InputError
-from tests.conftest import ROOT
+from tests.conftest import MY_AGENT
 from tests.support.wired_board import assert_same
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 CELL = {"agent": "aloha", "devices": 4, "frames": 20, "runs": 2}
 LEARNER = {"scheduler": "q", "episodes": 1, "frames": 10}
 SYSTEMS = [(run, load_result, CELL), (urllc.run, urllc.load_result, LEARNER)]
-
-
-@pytest.fixture(autouse=True)
-def in_its_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def kills_during(save, monkeypatch):
@@ -118,7 +115,7 @@ def stopped_trial(*scenario, **settings):
 
 
 def test_a_trials_own_file_resumes_it_unless_its_agents_code_has_changed():
-    source = (ROOT / "examples" / "my_agent.py").read_text()
+    source = MY_AGENT.read_text()
     Path("mine.py").write_text(source)
     Path("cell.toml").write_text('agent = "mine.py"\nframes = 40')
     stopped_trial("cell.toml")

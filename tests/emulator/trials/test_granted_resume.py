@@ -1,14 +1,12 @@
 """A granted trial that was stopped goes on to the result of a plain run."""
 
-import os
-import signal
 from pathlib import Path
 
 import pytest
 
 from noma_emulator import TrialError, granted_trial, trial, urllc
 from noma_host.errors import InputError
-from tests.support.wired_board import assert_same, at_frame, unchanged
+from tests.support.wired_board import assert_same, ctrl_c_at, unchanged
 
 pytest_plugins = ["tests.support.board_fixtures"]
 
@@ -22,11 +20,7 @@ def schedule(gains, bits):
 
 
 def stopped_at(frame, board, **settings):
-    def interrupt(line):
-        os.kill(os.getpid(), signal.SIGINT)
-        return [line]
-
-    board.down = at_frame(frame, interrupt)
+    board.down = ctrl_c_at(frame)
     with pytest.raises(TrialError, match="To go on: noma urllc --resume night") as error:
         granted_trial(port=board.plug().port, per_board=3, out="night", **settings)
     board.down = unchanged

@@ -1,7 +1,5 @@
 """A trial that keeps the frame clock. The clock is a fake, so the host's speed plays no part."""
 
-import csv
-import signal
 from pathlib import Path
 
 import pytest
@@ -15,12 +13,13 @@ from noma_emulator.trials.twins import Twins
 from noma_host.errors import InputError
 from noma_tools.boards.view import show_trial
 from noma_tools.reports import report
-from tests.support.wired_board import assert_same, at_frame
+from tests.conftest import NAPPER
+from tests.support.pages import read_csv
+from tests.support.wired_board import assert_same, at_frame, ctrl_c_at
 
 pytest_plugins = ["tests.support.board_fixtures"]
 pytestmark = pytest.mark.usefixtures("new_board")
 
-NAPPER = Path(__file__).parents[2] / "support" / "napper.py"
 TIMED = {"frame_ms": 125, "frames": 100}
 
 
@@ -57,8 +56,9 @@ def world(monkeypatch):
 
 
 def frames_sent(device):
-    with open("trace.csv") as file:
-        return {int(row["frame"]) for row in csv.DictReader(file) if row["device"] == str(device)}
+    return {
+        int(row["frame"]) for row in read_csv(Path("trace.csv")) if int(row["device"]) == device
+    }
 
 
 def test_with_no_late_answer_it_keeps_the_clock_and_equals_the_run(world):
@@ -137,7 +137,7 @@ def test_it_resumes_in_real_time_to_the_same_result(world, new_board):
     world.cut, board = (20, 21, 60), new_board()
     board.up = world.wire
     whole = trial(port=board.plug().port, real_time=True, **TIMED)
-    board.down = at_frame(40, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+    board.down = ctrl_c_at(40)
     with pytest.raises(TrialError, match="interrupted"):
         trial(port=board.port, real_time=True, out="out", **TIMED)
     resumed = trial(out="out", resume=True)

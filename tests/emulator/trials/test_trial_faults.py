@@ -214,13 +214,13 @@ def fall_silent_at(frame, board):
     board.down = at_frame(frame, mute)
 
 
-def test_a_silent_board_ends_the_trial_saved_and_it_can_be_resumed(new_board, tmp_path):
+def test_a_silent_board_ends_the_trial_saved_and_it_can_be_resumed(new_board):
     board = new_board()
     fall_silent_at(40, board)
     with pytest.raises(TrialError, match=r"silent for 0\.5 s.*\n.*--resume noma-trial-") as error:
         trial(port=board.plug().port, frames=FRAMES, silence_s=0.5)
     assert load_result(error.value.trial.folder).frames == 41
-    assert "silent" in (error.value.trial.folder / "faults.log").read_text()
+    assert "has been silent" in (error.value.trial.folder / "faults.log").read_text()
     board.down = unchanged
     resumed = trial(resume=True, silence_s=60)
     assert_same(load_result(resumed.folder), run(frames=FRAMES))

@@ -1,6 +1,5 @@
 """A trial gives the result of a plain run."""
 
-import signal
 from pathlib import Path
 from random import Random
 
@@ -12,13 +11,12 @@ from noma_emulator.trials.granted import granted_trial
 from noma_emulator.trials.outcome import TrialError
 from noma_emulator.trials.runner import trial
 from noma_host.errors import InputError
-from tests.support.wired_board import assert_same, at_frame, hostile, is_frame
+from tests.conftest import MY_AGENT, NAPPER
+from tests.support.wired_board import assert_same, at_frame, ctrl_c_at, hostile, is_frame
 
 pytest_plugins = ["tests.support.board_fixtures"]
 pytestmark = pytest.mark.usefixtures("new_board")
 
-MY_AGENT = Path(__file__).parents[3] / "examples" / "my_agent.py"
-NAPPER = Path(__file__).parents[2] / "support" / "napper.py"
 DRAFT = """from micropython import const
 from noma_firmware.rng import below
 ROW_TYPE = "d"
@@ -41,7 +39,7 @@ BUSY_CELL = {
 }
 
 
-def test_traffic_churn_groups_lost_acks_and_runs_are_as_in_a_run(tmp_path):
+def test_traffic_churn_groups_lost_acks_and_runs_are_as_in_a_run():
     done = trial(virtual_boards=2, per_board=5, trace="trial.csv", **BUSY_CELL)
     assert_same(done.result, expected := run(trace="run.csv", **BUSY_CELL))
     assert done.summary.items() >= expected.summary().items()
@@ -57,7 +55,7 @@ def test_traffic_churn_groups_lost_acks_and_runs_are_as_in_a_run(tmp_path):
 @pytest.mark.parametrize("frame", [150, 450])
 def test_ctrl_c_saves_and_the_trial_goes_on_to_the_same_result(new_board, frame):
     board = new_board()
-    board.down = at_frame(frame, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+    board.down = ctrl_c_at(frame)
     with pytest.raises(TrialError, match="interrupted") as error:
         trial(port=board.plug().port, per_board=10, out="out", trace="trial.csv", **BUSY_CELL)
     assert error.value.interrupted
@@ -79,7 +77,7 @@ def test_a_stopped_trials_trace_makes_way_for_a_retry_and_goes_on_where_it_is_th
     new_board, on_boards, plain
 ):
     board = new_board()
-    board.down = at_frame(20, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+    board.down = ctrl_c_at(20)
     with pytest.raises(TrialError, match="interrupted"):
         on_boards(port=board.plug().port, frames=40, trace="trial.csv")
     on_boards(virtual_boards=1, frames=60, seed=1, trace="trial.csv")
@@ -97,7 +95,7 @@ def test_a_stopped_trials_trace_makes_way_for_a_retry_and_goes_on_where_it_is_th
 
 def test_a_resumed_trial_never_cuts_a_trace_that_has_taken_its_own_ones_place(new_board):
     board = new_board()
-    board.down = at_frame(20, lambda line: signal.raise_signal(signal.SIGINT) or [line])
+    board.down = ctrl_c_at(20)
     with pytest.raises(TrialError, match="interrupted"):
         trial(port=board.plug().port, frames=40, trace="trace.csv")
     Path("trace.csv").unlink()

@@ -12,6 +12,8 @@ from noma_tools.sweeps import sweep
 from tests.conftest import ROOT
 from tests.support.copies import COPIERS
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 EXAMPLE = ROOT / "examples" / "my_scheduler.py"
 EVEN = "np.arange(20) % 5, np.full(20, 0.25)"
 MOODY = """
@@ -24,11 +26,6 @@ def schedule(gains, bits):
     shares = np.full(20, 0.2 + 0.05 * random.random()) / (1 + sum(seen) % 3)
     return np.random.permutation(20) % 5, shares / (1 + abs(np.random.randn()))
 """
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def written(text, name="mine.py"):
