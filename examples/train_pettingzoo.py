@@ -34,7 +34,9 @@ def throughput(policy):
 
 torch.set_num_threads(1)
 torch.manual_seed(0)
+np.random.seed(0)
 cells = supersuit.concat_vec_envs_v1(wrapped(parallel_env(**CELL)), 8, 0, "stable_baselines3")
+cells.venv.reset(seed=0)  # Each copy gets a seed of its own. PPO(seed=...) fails on SuperSuit.
 model = PPO("MlpPolicy", cells, n_steps=200, batch_size=1200, n_epochs=4, learning_rate=2e-3)
 model.learn(500_000)
 
