@@ -1,7 +1,7 @@
 """What `hold` achieves in a cell.
 
-A bound lies a margin short of what docs/hold.md reports on another seed, or comes from a closed
-form or another agent's result.
+A bound lies a margin short of what docs/hold.md or docs/agents.md reports on another seed, or comes
+from a closed form or another agent's result.
 """
 
 import numpy as np
