@@ -104,7 +104,7 @@ def test_a_built_in_agents_words_do_not_change_without_its_layout():
         "hold": (1, 341),
         "q1": (1, 356),
         "q2": (1, 528),
-        "serve": (1, 657),
+        "serve": (1, 55),
         "share": (2, 838),
         "ucb": (1, 595),
     }

@@ -52,9 +52,7 @@ def choose(state: "Row", settings: "Row") -> int:
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
     action = state[ACTION]
-    own_q24 = 0
-    for other in range(action_count(settings)):  # Loops, not an index, so that fleets vectorise.
-        own_q24 += state[_STRATEGY + other] * (other == action)
+    own_q24 = state[_STRATEGY + action]
     # A failure's step is cut short where it would take the action's probability below 0.
     loss_q15 = min(times(settings[_MU_Q15], settings[_ALPHA_Q15]), own_q24 >> 9)
     step_q15 = -settings[_ALPHA_Q15] if ack else loss_q15 if action else 0
@@ -64,5 +62,4 @@ def learn(state: "Row", settings: "Row", ack: int) -> None:
         share_q24 += times(share_q24, step_q15)
         state[_STRATEGY + other] = share_q24
         rest_q24 -= share_q24
-    for other in range(action_count(settings)):
-        state[_STRATEGY + other] += rest_q24 * (other == action)
+    state[_STRATEGY + action] += rest_q24

@@ -16,7 +16,7 @@ state:  2       the clock, in frames, 0..2^22-1
         11      the streak of probes: n ACKs, or -n failures, -32..16
         12      the success rate of its seats, 0..1
         13..15  the success rate of its probes in each band, 0..1
-        16      the action of this frame
+        16      the action of this frame, plus 2^20 * the first word of its seat, if it has one
         17      the word after its last seat, 18..32
         18..31  two words for a seat: the clock when it was won; 1024 * its action, plus the trust
                 in it, in 128ths of an ACK
@@ -95,7 +95,7 @@ _CROWD_Q16 = const(10)
 _STREAK = const(11)
 _SEAT_RATE = const(12)
 _PROBE_RATES = const(13)
-_ACTION = const(16)
+_CHOICE = const(16)
 _SEATS_END = const(17)
 _SEATS = const(18)
 _WORDS = const(32)
@@ -111,6 +111,7 @@ _CROWD_MOST_Q16 = const(81920)
 _FULL_QUEUE = const(8)
 _LEAST_RATE = const(16)  # So that no band is given up for good.
 _TRUST_BITS = const(1023)
+_ACTION_BITS = const(0xFFFFF)
 _LOG2_E_Q9 = const(739)
 
 
@@ -159,16 +160,17 @@ def choose(state: "Row", settings: "Row") -> int:
         action = state[seat + 1] >> 10
     else:
         action = 1 + below(state, settings[SLOTS]) * settings[LEVELS] + _pick_level(state, settings)
-    state[_ACTION] = action
+    state[_CHOICE] = seat << 20 | action
     return action
 
 
 def learn(state: "Row", settings: "Row", ack: int) -> None:
-    band = band_of((state[_ACTION] - 1) % settings[LEVELS], settings[LEVELS])
+    action = state[_CHOICE] & _ACTION_BITS
+    band = band_of((action - 1) % settings[LEVELS], settings[LEVELS])
     if band < 2:  # It falls slowly, so that a crowd does not pass for noise.
         strength = state[_STRENGTH_Q16]
         state[_STRENGTH_Q16] += 16 * _ONE - strength >> 5 if ack else -(strength >> 7)
-    seat = _seat_now(state)
+    seat = state[_CHOICE] >> 20
     if seat:
         _learn_seat(state, settings, seat, band, ack)
     else:
@@ -257,7 +259,7 @@ def _learn_seat(state: "Row", settings: "Row", seat: int, band: int, ack: int) -
     trust = (state[seat + 1] & _TRUST_BITS) + (ack * _ONE - standard + 16 >> 5)
     state[_SEAT_RATE] += ack * _ONE - state[_SEAT_RATE] + 32 >> 6
     if trust >= 0:
-        state[seat + 1] = state[_ACTION] << 10 | min(trust, settings[_TRUST_MOST_Q7])
+        state[seat + 1] = state[seat + 1] & ~_TRUST_BITS | min(trust, settings[_TRUST_MOST_Q7])
     else:
         state[_SEATS_END] = end = state[_SEATS_END] - 2
         state[seat] = state[end]
@@ -282,5 +284,5 @@ def _learn_probe(state: "Row", settings: "Row", band: int, ack: int) -> None:
         state[_SEATS_END] = _SEATS
     elif ack and end < _WORDS:
         state[end] = state[_CLOCK]
-        state[end + 1] = state[_ACTION] << 10 | _FIRST_TRUST_Q7
+        state[end + 1] = state[_CHOICE] << 10 | _FIRST_TRUST_Q7
         state[_SEATS_END] = end + 2
