@@ -44,8 +44,11 @@ def no_fading(frame: int, span: Span, mean_gains: Floats, gains: Floats) -> None
 
 
 def rayleigh_fading(frame: int, span: Span, keys: Keys, mean_gains: Floats, gains: Floats) -> None:
+    """In one loop, a draw would be too long a chain for the processor to overlap with the next."""
     for e in entries(span):
-        gains[e] = mean_gains[e] * draws.exponential(keys[e], frame, draws.FADE)
+        gains[e] = draws.uniform(keys[e], frame, draws.FADE)
+    for e in entries(span):
+        gains[e] = mean_gains[e] * draws.minus_log(gains[e])
 
 
 def rayleigh_fading_of_senders(
@@ -55,18 +58,17 @@ def rayleigh_fading_of_senders(
     senders: Indices,
     keys: Keys,
     mean_gains: Floats,
-    packed_keys: Keys,
     fades: Floats,
     gains: Floats,
 ) -> None:
-    """Where few send, pack their keys together, so that only their fades are drawn on vectors."""
+    """Where few send, pack their draws together, so that only their fades take time."""
     if 2 * sent[0] > span[0]:
         rayleigh_fading(frame, span, keys, mean_gains, gains)
         return
     for s in range(sent[0]):
-        packed_keys[s] = keys[senders[s]]
+        fades[s] = draws.uniform(keys[senders[s]], frame, draws.FADE)
     for s in range(sent[0]):
-        fades[s] = draws.exponential(packed_keys[s], frame, draws.FADE)
+        fades[s] = draws.minus_log(fades[s])
     for s in range(sent[0]):
         gains[senders[s]] = mean_gains[senders[s]] * fades[s]
 

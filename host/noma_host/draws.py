@@ -77,13 +77,18 @@ def uniform(key: Any, frame: int, purpose: int) -> Any:
     return np.uint64(from_1_to_2).view(np.float64) - (1 - 2.0**-53)
 
 
-def exponential(key: Any, frame: int, purpose: int) -> Any:
-    """Return -ln of the uniform draw, to a relative 1e-10: the power of a Rayleigh fade."""
-    mantissa, exponent = split(uniform(key, frame, purpose))
+def minus_log(share: Any) -> Any:
+    """Return -ln of a uniform draw, to a relative 1e-10."""
+    mantissa, exponent = split(share)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     t = s * s
     series = 2 + t * (2 / 3 + t * (2 / 5 + t * (2 / 7 + t * (2 / 9 + t * (2 / 11)))))
     return -(np.int32(exponent) * LN_2 + s * series)
+
+
+def exponential(key: Any, frame: int, purpose: int) -> Any:
+    """Return the power of a Rayleigh fade."""
+    return minus_log(uniform(key, frame, purpose))
 
 
 def gap_scale(chance: float) -> float:

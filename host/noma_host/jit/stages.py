@@ -109,10 +109,17 @@ def _kind(outline: Any) -> Any:
     return types.float64 if outline is float else types.int64
 
 
+def _align_the_stack(builder: Any) -> None:
+    """Keep one aligned variable, or in half of all processes spilt vectors straddle two lines."""
+    line = cgutils.alloca_once(builder, ir.VectorType(ir.IntType(8), 64))
+    builder.asm(ir.FunctionType(ir.VoidType(), [line.type]), "", "r", [line], side_effect=True)
+
+
 def _unpacker(kinds: tuple[Any, ...]) -> Any:
     """Return the compiled inverse of `_pack`: from the address of the words to the arguments."""
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        _align_the_stack(builder)
         block = builder.inttoptr(operands[0], ir.IntType(64).as_pointer())
 
         def loads() -> Iterator[Any]:

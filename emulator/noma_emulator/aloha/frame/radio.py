@@ -79,7 +79,6 @@ class Radio:
                 keys=awake.keys,
                 sent=self.receiver.sent,
                 senders=self.receiver.senders,
-                packed_keys=np.zeros(population.size, np.uint64),
                 fades=np.zeros(population.size),
             )
             return [stage]
