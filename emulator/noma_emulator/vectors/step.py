@@ -1,11 +1,10 @@
 """Makes a function for stages of a translated step."""
 
 import ast
-import hashlib
 import linecache
 from collections.abc import Mapping
+from enum import IntEnum
 from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -14,13 +13,15 @@ from numba import types
 from numba.extending import intrinsic
 
 from noma_emulator.agents.source import parse
-from noma_emulator.vectors.lanes import LANES, VECTOR, WORD, Lanes, Row, UntranslatableError
+from noma_emulator.vectors.bounds import Bounds
+from noma_emulator.vectors.lanes import LANES, VECTOR, WORD, Lanes, UntranslatableError
+from noma_emulator.vectors.rows import Row
 from noma_emulator.vectors.translate import Translator
+from noma_host.jit.cache import remembered
+from noma_host.jit.keys import digest_of_package, key_of
 
 _WORDS = WORD.as_pointer()
-_OWN_CODE = hashlib.sha256(
-    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
-).digest()
+_OWN_CODE = digest_of_package(__file__)
 
 
 class Step(NamedTuple):
@@ -32,8 +33,10 @@ class Step(NamedTuple):
     function: Any
     texts: Mapping[str, str]
     """The sources that are in no file, by their names."""
-    head: tuple[int, ...]
-    """The first settings, to be compiled in."""
+    settings: tuple[Bounds, ...]
+    """One whose bounds are equal is compiled in."""
+    highest: int
+    """The highest number that it is given."""
     checked: bool
 
     def tree_of(self, function: FunctionType) -> ast.FunctionDef:
@@ -50,8 +53,11 @@ def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     return {(each.name, each.lineno): each for each in functions}
 
 
-def build(module: Any, step: Step) -> Any:
-    """Add `(state, its words, settings, their words, numbers) -> failed` to an LLVM module."""
+def build(module: Any, step: Step) -> tuple[Any, bool]:
+    """Add `(state, its words, settings, their words, numbers) -> failed` to an LLVM module.
+
+    Return it, and the translator's `searches`.
+    """
     kind = ir.FunctionType(WORD, [_WORDS, WORD, _WORDS, WORD, VECTOR.as_pointer()])
     built = ir.Function(module, kind, module.get_unique_name("step"))
     built.linkage = "internal"
@@ -60,22 +66,34 @@ def build(module: Any, step: Step) -> Any:
     for pointer in (state, settings, numbers):
         pointer.add_attribute("noalias")
     lanes = Lanes(ir.IRBuilder(built.append_basic_block()), step.checked)
-    given = lanes.builder.load(numbers)
-    lanes.mask = lanes.mask_of(lanes.test(given, ">="))
-    rows = Row(state, words, True), Row(settings, length, False, step.head)
-    answer = Translator(lanes, step.tree_of).call(step.function, [*rows, given])
+    given = lanes.within(Bounds(0, step.highest), lanes.builder.load(numbers))
+    lanes.mask = lanes.condition(lanes.test(given, ">="))
+    rows = Row(state, words, True), Row(settings, length, False, step.settings)
+    translator = Translator(lanes, step.tree_of)
+    answer = translator.call(step.function, [*rows, given])
     if answer is not None:
-        lanes.assign(numbers, answer)
+        lanes.assign(numbers, answer, lanes.mask)
     lanes.finish()
-    return built
+    return built, translator.searches
 
 
-def translates(step: Step) -> bool:
-    try:
-        build(ir.Module(), step)
-    except (UntranslatableError, RecursionError):
-        return False
-    return True
+class Fit(IntEnum):
+    """What a step suits vectors for."""
+
+    NOTHING = 0
+    SHORT_TABLES = 1
+    ANYTHING = 2
+
+
+def fit_of(step: Step) -> Fit:
+    def try_it() -> bytes:
+        try:
+            _, searches = build(ir.Module(), step)
+        except (UntranslatableError, RecursionError):
+            return bytes([Fit.NOTHING])
+        return bytes([Fit.SHORT_TABLES if searches else Fit.ANYTHING])
+
+    return Fit(*remembered(key_of(step, _OWN_CODE), try_it))
 
 
 def on_vectors(step: Step) -> Any:
@@ -97,7 +115,7 @@ def on_vectors(step: Step) -> Any:
             builder.sub(builder.trunc(builder.extract_value(settings.shape, 0), WORD), WORD(1)),
             builder.bitcast(builder.gep(numbers.data, [first]), VECTOR.as_pointer()),
         ]
-        return builder.call(build(builder.module, inputs[0]), arguments)
+        return builder.call(build(builder.module, inputs[0])[0], arguments)
 
     def signature(typing: Any, states: Any, settings: Any, numbers: Any, block: Any) -> Any:
         return types.int32(states, settings, numbers, types.intp), generate

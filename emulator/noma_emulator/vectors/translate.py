@@ -3,26 +3,22 @@
 import ast
 import builtins
 import operator as op
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from types import FunctionType, ModuleType
 from typing import Any
 
 from llvmlite import ir
 
 from noma_emulator.agents.source import assigned
-from noma_emulator.vectors.lanes import (
-    NOBODY,
-    UNSET,
-    WORD,
-    Lanes,
-    Row,
-    UntranslatableError,
-    varies,
-)
+from noma_emulator.vectors import rows
+from noma_emulator.vectors.arithmetic import Operator, compute
+from noma_emulator.vectors.bounds import ANY_WORD, around
+from noma_emulator.vectors.lanes import NOBODY, WORD, Lanes, UntranslatableError, varies
+from noma_emulator.vectors.rows import Row
+from noma_emulator.vectors.variables import Locals, Variable
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Operator] = {
     **{ast.Add: op.add, ast.Sub: op.sub, ast.Mult: op.mul, ast.FloorDiv: op.floordiv},
     **{ast.Mod: op.mod, ast.LShift: op.lshift, ast.RShift: op.rshift},
     **{ast.BitAnd: op.and_, ast.BitOr: op.or_, ast.BitXor: op.xor},
@@ -37,8 +33,10 @@ _UNARY = {
 }
 _EXITS = ast.Return, ast.Break, ast.Continue
 _MOST_TURNS = 4_000_000
-_MOST_CALLS = 400
-_IN_ITS_VARIABLE = object()
+_MOST_CALLS = 1000
+_MOST_UNROLLED = 500
+"""The operations of a loop. Unrolled, its counts have bounds, and need no checks."""
+_MOST_UNROLLED_WHILE = 32
 
 
 def _has(node: ast.AST, *kinds: type) -> bool:
@@ -53,7 +51,9 @@ class Translator:
         self.turns = lanes.variable(WORD(0))
         self.calls = 0
         self.long_loops = 0
-        """The loops around this point whose range is shared, but not known."""
+        """The loops around this point whose range all lanes share."""
+        self.searches = False
+        """Whether each lane goes through a table at a place of its own, which is slow."""
 
     def call(self, function: FunctionType, arguments: Sequence[Any]) -> Any:
         """Inline a call for the lanes of the mask, and return its value."""
@@ -63,41 +63,24 @@ class Translator:
             raise UntranslatableError(f"of a call of {tree.name}")
         return _Call(self, function, tree).result(arguments)
 
-    def compute(self, operator: Callable[..., Any], left: Any, right: Any) -> Any:
-        is_plain = isinstance(left, int) and isinstance(right, int)
-        if is_plain and (
-            0 < right < 64 or operator not in (op.floordiv, op.mod, op.lshift, op.rshift)
-        ):
-            return operator(left, right)
-        return self.lanes.compute(operator, left, right)
-
 
 class _Call:
-    """One inlined call.
-
-    Each local name has a vector variable. `_known` has the value that a name is sure to have in the
-    lanes of the mask, so constants and shared values stay so until two paths meet.
-    """
+    """One inlined call."""
 
     def __init__(
         self, translator: Translator, function: FunctionType, tree: ast.FunctionDef
     ) -> None:
         self._translator, self._tree = translator, tree
         self._lanes = lanes = translator.lanes
-        self._b, self._compute = lanes.builder, translator.compute
+        self._b, self._compute = lanes.builder, partial(compute, lanes)
         self._scope = vars(builtins) | function.__globals__
-        self._assigned = assigned(tree)
-        names = sorted(self._assigned | {each.arg for each in tree.args.args})
-        self._variables = {name: lanes.variable(UNSET) for name in names}
-        self._known: dict[str, Any] = {}
-        self._answer, self._returned = lanes.variable(UNSET), lanes.variable(NOBODY)
+        self._locals = Locals(lanes, (each.arg for each in tree.args.args), assigned(tree))
+        self._answer, self._returned = Variable(lanes), lanes.variable(NOBODY)
         self._continued: Any = None
-        self._has_parted = False
-        """Whether lanes outside the mask will come back to this call, and need their variables."""
 
     def result(self, arguments: Sequence[Any]) -> Any:
         for parameter, value in zip(self._tree.args.args, arguments, strict=True):
-            self._bind(parameter.arg, value)
+            self._locals.bind(parameter.arg, value)
         *body, last = self._tree.body
         if not any(_has(each, ast.Return) for each in body) and isinstance(last, ast.Return):
             self._run(body)
@@ -107,71 +90,40 @@ class _Call:
         if not _has(self._tree, ast.Return):
             return None
         self._lanes.mask = entered
-        returns = (each for each in ast.walk(self._tree) if isinstance(each, ast.Return))
-        has_value = any(each.value for each in returns)
-        return self._lanes.small(self._b.load(self._answer)) if has_value else None
+        return self._answer.get(may_be_unset=True) if self._answer.ends else None
 
-    def _bind(self, name: str, value: Any) -> None:
-        self._known[name] = value
-        if isinstance(value, int | ir.Value) and self._has_parted:
-            self._lanes.assign(self._variables[name], value)
-        elif isinstance(value, int | ir.Value):
-            self._b.store(self._lanes.spread(value), self._variables[name])
-        elif name in self._assigned:
-            raise UntranslatableError(f"{name} holds no integer")
-
-    def _forget(self, node: ast.AST) -> dict[str, Any]:
-        """Return what is known wherever paths through a statement meet."""
-        return self._known | dict.fromkeys(assigned(node) & self._known.keys(), _IN_ITS_VARIABLE)
-
-    @contextmanager
-    def _parted(self, is_so: bool = True) -> Iterator[None]:
-        before, self._has_parted = self._has_parted, self._has_parted or is_so
-        yield
-        self._has_parted = before
-
-    def _either(self, condition: Any, *sides: Callable[[], object], exits: bool = False) -> None:
+    def _either(self, holds: Any, *sides: Callable[[], object], exits: bool = False) -> None:
         """Run the first side where a condition holds, and the second elsewhere."""
-        lanes, b, known = self._lanes, self._b, self._known
-        holds = lanes.test(condition)
+        lanes, b = self._lanes, self._b
         if not varies(holds):
-            with b.if_else(holds) as branches:
+            with b.if_else(lanes.test(holds, "<")) as branches:
                 for branch, side in zip(branches, sides, strict=True):
-                    with branch:
-                        self._known = dict(known)
+                    with branch, self._locals.aside():
                         side()
-        else:
-            entered, left, holds = lanes.mask, [], lanes.mask_of(holds)
-            for own, side in zip((holds, b.not_(holds)), sides, strict=True):
-                with self._parted(), lanes.under(b.and_(entered, own)):
-                    self._known = dict(known)
-                    side()
-                left.append(lanes.mask)
-            lanes.mask = b.or_(*left) if exits else entered
-        self._known = known
+            return
+        entered, left = lanes.mask, []
+        for own, side in zip((holds, b.not_(holds)), sides, strict=True):
+            with lanes.under(b.and_(entered, own)), self._locals.aside(own):
+                side()
+            left.append(lanes.mask)
+        lanes.mask = b.or_(*left) if exits else entered
 
     def _choice(self, condition: Any, *sides: Callable[[], Any]) -> Any:
         if not isinstance(condition, ir.Value):
             return sides[not condition]()
         lanes = self._lanes
-        kept = [lanes.variable(UNSET) for _ in sides]
-
-        def keeping(side: int) -> Callable[[], object]:
-            return lambda: self._b.store(lanes.spread(sides[side]()), kept[side])
-
-        self._either(condition, keeping(0), keeping(1))
-        return lanes.pick(lanes.test(condition), *map(self._b.load, kept))
+        holds, (first, second) = lanes.truth(condition), (Variable(lanes) for _ in sides)
+        self._either(holds, lambda: first.set(sides[0]()), lambda: second.set(sides[1]()))
+        either = lanes.pick(holds, first.get(), second.get())
+        return lanes.within(around(first.ends + second.ends), either)
 
     def _value(self, node: ast.expr) -> Any:
         value = self._value
         match node:
             case ast.Constant(constant):
                 return constant
-            case ast.Name(name) if name in self._variables:
-                if (known := self._known.get(name, _IN_ITS_VARIABLE)) is not _IN_ITS_VARIABLE:
-                    return known
-                kept = self._b.load(self._variables[name])
-                return kept if name in self._known else self._lanes.small(kept)
+            case ast.Name(name) if name in self._locals:
+                return self._locals.get(name)
             case ast.Name(name) if name in self._scope:
                 return self._scope[name]
             case ast.Attribute(owner, name) if isinstance(module := value(owner), ModuleType):
@@ -181,7 +133,7 @@ class _Call:
             case ast.BinOp(left, kind, right) if type(kind) in _OPERATORS:
                 return self._compute(_OPERATORS[type(kind)], value(left), value(right))
             case ast.Compare(left, [kind], [right]) if type(kind) in _OPERATORS:
-                return self._compute(_OPERATORS[type(kind)], self._loose(left), self._loose(right))
+                return self._compute(_OPERATORS[type(kind)], value(left), value(right))
             case ast.Compare(left, [first, second], [middle, right]) if not _has(middle, ast.Call):
                 pairs = ast.Compare(left, [first], [middle]), ast.Compare(middle, [second], [right])
                 return value(ast.BoolOp(ast.And(), [*pairs]))
@@ -196,31 +148,21 @@ class _Call:
             case ast.IfExp(test, body, orelse):
                 return self._choice(value(test), lambda: value(body), lambda: value(orelse))
             case ast.Subscript(owner, index):
-                return self._item(value(owner), self._loose(index))
+                return self._item(value(owner), value(index))
             case ast.Call(function, arguments, []):
                 return self._called(value(function), [*map(value, arguments)])
         raise UntranslatableError(f"of {ast.unparse(node)}")
-
-    def _loose(self, node: ast.expr) -> Any:
-        """Return a value that is only compared. It may be a sum beyond the small integers."""
-        if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)):
-            return self._value(node)
-        terms = self._value(node.left), self._value(node.right)
-        checked, self._lanes.checked = self._lanes.checked, False
-        total = self._compute(op.add, *terms)
-        self._lanes.checked = checked
-        return total
 
     def _item(self, owner: Any, index: Any) -> Any:
         if isinstance(owner, tuple) and not isinstance(owner, Row):
             if any(isinstance(each, ir.Value) for each in owner):
                 raise UntranslatableError("it indexes a tuple that is not constant")
-            owner = self._lanes.table(owner)
+            owner = rows.constant_row(self._lanes, owner)
         if not isinstance(owner, Row):
             raise UntranslatableError("it indexes what is no row or tuple")
         if varies(index) and owner.in_lanes and self._translator.long_loops:
-            raise UntranslatableError("each lane would go through a long table of its own, slowly")
-        return self._lanes.read(owner, index)
+            self._translator.searches = True
+        return rows.read(self._lanes, owner, index)
 
     def _called(self, function: Any, arguments: list[Any]) -> Any:
         match function, arguments:
@@ -243,13 +185,13 @@ class _Call:
     def _store(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
-                return self._bind(name, value)
+                return self._locals.bind(name, value)
             case ast.Tuple(parts) if type(value) is tuple and len(value) == len(parts):
                 for part, each in zip(parts, value, strict=True):
                     self._store(part, each)
                 return None
             case ast.Subscript(owner, index) if getattr(row := self._value(owner), "in_lanes", 0):
-                return self._lanes.write(row, self._loose(index), value)
+                return rows.write(self._lanes, row, self._value(index), value)
         raise UntranslatableError(f"it assigns to {ast.unparse(target)}")
 
     def _leave(self, gone: Any = None) -> None:
@@ -261,12 +203,10 @@ class _Call:
     def _run(self, block: Sequence[ast.stmt]) -> None:
         for number, statement in enumerate(block):
             self._do(statement)
-            if _has(statement, *_EXITS) and block[number + 1 :]:
-                known = dict(self._known)
-                with self._lanes.under(self._lanes.mask):
-                    self._run(block[number + 1 :])
-                self._known = known
-                self._known = self._forget(ast.Module([*block[number + 1 :]], []))
+            if _has(statement, *_EXITS) and (rest := block[number + 1 :]):
+                with self._lanes.under(self._lanes.mask), self._locals.aside():
+                    self._run(rest)
+                self._locals.forget(assigned(ast.Module([*rest], [])))
                 return
 
     def _do(self, node: ast.stmt) -> None:
@@ -282,23 +222,25 @@ class _Call:
                     self._store(target, result)
             case ast.AnnAssign(target, _, ast.expr() as expression):
                 self._store(target, value(expression))
+            case ast.AugAssign(ast.Name(name), kind, right) if type(kind) in _OPERATORS:
+                self._locals.change(name, _OPERATORS[type(kind)], value(right))
             case ast.AugAssign(target, kind, right) if not _has(target, ast.Call):
                 self._store(target, value(ast.BinOp(target, kind, right)))
             case ast.If(test, body, orelse):
                 if not isinstance(condition := value(test), ir.Value):
                     return self._run(body if condition else orelse)
                 sides = (lambda: self._run(body)), (lambda: self._run(orelse))
-                self._either(condition, *sides, exits=_has(node, *_EXITS))
-                self._known = self._forget(node)
-            case ast.While(test, _, []):
-                self._loop(node, lambda: value(test), lambda: None, parts=True)
+                self._either(lanes.truth(condition), *sides, exits=_has(node, *_EXITS))
+                self._locals.forget(assigned(node))
+            case ast.While(_, _, []):
+                self._while(node)
             case ast.For(ast.Name(name), ast.Call(function, bounds, []), _, []) if (
                 value(function) is range and 0 < len(bounds) < 4
             ):
                 self._for(node, name, *map(value, bounds))
             case ast.Return(answer):
                 if answer:
-                    lanes.assign(self._answer, value(answer))
+                    self._answer.set(value(answer), lanes.mask)
                 self._leave(self._returned)
             case ast.Break() | ast.Continue():
                 self._leave(self._continued if isinstance(node, ast.Continue) else None)
@@ -308,23 +250,57 @@ class _Call:
                 raise UntranslatableError(f"of {ast.unparse(node)}")
         return None
 
-    def _for(self, node: ast.For, name: str, *bounds: Any) -> None:
+    def _turn(self, node: ast.For | ast.While) -> None:
+        b, turns = self._b, self._translator.turns
+        b.store(b.add(b.load(turns), WORD(1)), turns)
+        self._run(node.body)
+
+    def _while(self, node: ast.While) -> None:
+        """Unroll it while its test is a constant."""
+        lanes, size = self._lanes, self._lanes.size
+        is_plain = not _has(node, *_EXITS) and not _has(node.test, ast.Call)
+        for _ in range(_MOST_UNROLLED_WHILE * is_plain):
+            holds = self._value(node.test)
+            if isinstance(holds, ir.Value) or lanes.size - size > _MOST_UNROLLED:
+                break
+            if not holds:
+                return
+            self._turn(node)
+        self._loop(node, lambda: self._value(node.test), lambda: None, parts=True)
+
+    def _unroll(self, node: ast.For, name: str, turns: range) -> range:
+        """Return the turns that are left: none, unless they would make too much code."""
+        while turns:
+            size = self._lanes.size
+            self._locals.bind(name, turns[0])
+            self._turn(node)
+            turns = turns[1:]
+            if (1 + self._lanes.size - size) * len(turns) > _MOST_UNROLLED:
+                break
+        return turns
+
+    def _for(self, node: ast.For, name: str, *ends: Any) -> None:
         lanes, b = self._lanes, self._b
-        start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
         if not isinstance(step, int) or not step:
             raise UntranslatableError("a range's step is not a constant")
-        counter = lanes.variable(lanes.word(start))
+        start, stop = lanes.small(start), lanes.small(stop)
+        if isinstance(start, int) and isinstance(stop, int) and not _has(node, *_EXITS):
+            if not (turns := self._unroll(node, name, range(start, stop, step))):
+                return
+            start = turns[0]
+        counter, last = lanes.variable(lanes.word(start)), -1 if step > 0 else 1
+        counts = around([*lanes.bounds(start), *(end + last for end in lanes.bounds(stop))])
 
         def goes_on() -> Any:
             return self._compute(op.lt if step > 0 else op.gt, b.load(counter), stop)
 
         def begin() -> None:
-            self._bind(name, now := b.load(counter))
-            b.store(b.add(now, lanes.spread(step) if varies(now) else lanes.word(step)), counter)
+            self._locals.bind(name, now := lanes.within(counts, b.load(counter)))
+            b.store(b.add(*lanes.alike(now, step)), counter)
 
         parts = varies(start) or varies(stop) or _has(node, *_EXITS)
-        is_long = isinstance(stop, ir.Value) and not varies(stop)
-        self._translator.long_loops += is_long
+        self._translator.long_loops += (is_long := not varies(stop))
         self._loop(node, goes_on, begin, parts)
         self._translator.long_loops -= is_long
 
@@ -333,22 +309,21 @@ class _Call:
     ) -> None:
         """`parts` says whether lanes may leave the loop at different times."""
         lanes, b, turns = self._lanes, self._b, self._translator.turns
-        entered, outer = lanes.mask, self._continued
-        self._continued, known = lanes.variable(NOBODY), self._forget(node)
+        entered, outer, self._continued = lanes.mask, self._continued, lanes.variable(NOBODY)
+        self._locals.unbound(assigned(node))
+        rows.forget(lanes, ANY_WORD)
         head, body, after = (b.append_basic_block() for _ in range(3))
         b.branch(head)
         b.position_at_end(head)
-        self._known = dict(known)
-        with self._parted(parts):
-            holds = lanes.test(goes_on())
+        with self._locals.aside(None if parts else -1):
+            holds = lanes.truth(goes_on())
             if parts:
-                lanes.mask = b.and_(lanes.mask, lanes.mask_of(holds))
-            b.cbranch(lanes.anyone(lanes.mask) if parts else holds, body, after)
+                lanes.mask = b.and_(lanes.mask, lanes.spread(holds))
+            b.cbranch(lanes.anyone(lanes.mask) if parts else lanes.test(holds, "<"), body, after)
             b.position_at_end(body)
-            b.store(count := b.add(b.load(turns), WORD(1)), turns)
-            lanes.stop_if(lanes.test(count, ">", _MOST_TURNS))
+            lanes.stop_if(lanes.test(b.load(turns), ">", _MOST_TURNS))
             begin()
-            self._run(node.body)
+            self._turn(node)
             if parts:
                 lanes.mask = b.or_(lanes.mask, b.load(self._continued))
                 b.store(NOBODY, self._continued)
@@ -356,4 +331,4 @@ class _Call:
         b.position_at_end(after)
         if parts:
             lanes.mask = b.and_(entered, b.not_(b.load(self._returned)))
-        self._continued, self._known = outer, known
+        self._continued = outer

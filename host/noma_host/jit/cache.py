@@ -84,6 +84,13 @@ def _trim(place: Path) -> None:
                 path.unlink()
 
 
+def remembered(key: str, make: Callable[[], bytes]) -> bytes:
+    """Return something else that is slow to find out about code, and which a key of it fixes."""
+    if (data := _read(folder() / key)) is None:
+        _write(folder() / key, data := make())
+    return data
+
+
 class Cache(_NullCache):  # type: ignore[misc,valid-type]
     """The cache of the function with this key. `asked` says whether Numba has turned to it."""
 

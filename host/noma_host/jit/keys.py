@@ -28,15 +28,20 @@ _VERSIONED = {"llvmlite", "numba", "numpy", *sys.stdlib_module_names}
 """The packages whose code is known by its name and version."""
 
 
+def digest_of_package(file: str) -> str:
+    """Return a hash of the source of a module, and of those beside it."""
+    sources = map(Path.read_bytes, sorted(Path(file).parent.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
 def _compiler() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     versions = sys.version, llvmlite.__version__, numba.__version__, np.__version__
     settings = [
         (name, value)
         for name, value in sorted(vars(numba.config).items())
         if name.isupper() and "CACHE" not in name and "THREAD" not in name
     ]
-    return hashlib.sha256(b"".join([*sources, repr((versions, settings)).encode()])).hexdigest()
+    return repr((digest_of_package(__file__), versions, settings))
 
 
 _COMPILER = _compiler()  # At import, as the source may be edited while we run.

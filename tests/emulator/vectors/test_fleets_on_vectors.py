@@ -9,7 +9,7 @@ from noma_emulator import load_scenario, run
 from noma_emulator.agents.file import AgentFile, built_in_names, find_agent
 from noma_emulator.aloha.frame import batch as batches
 from noma_emulator.aloha.frame.batch import Batch, TooHastyError
-from noma_emulator.aloha.frame.steps import Build, suits_vectors
+from noma_emulator.aloha.frame.steps import Build, fit_for_vectors
 
 THOMPSON = Path(__file__).parents[3] / "examples" / "thompson.py"
 WIDE = """
@@ -33,7 +33,7 @@ def rows_after(scenario, **ways):
 
 @pytest.mark.parametrize("name", built_in_names())
 def test_each_of_our_agents_suits_vectors_as_a_users_file(name):
-    assert suits_vectors(Build(AgentFile("own.py", find_agent(name).source), 16, False, (4, 3)))
+    assert fit_for_vectors(Build(AgentFile("own.py", find_agent(name).source), 16, False, (4, 3)))
 
 
 def test_a_users_agent_learns_the_same_on_vectors():
@@ -48,6 +48,12 @@ def test_an_agent_that_needs_more_than_32_bits_still_runs_rightly():
         rows_after(scenario, hasty=True)
     expected = [frame * 18_000_002 % 13 for frame in range(1, 251)]
     assert np.abs(run(scenario).choices[:, 0]).tolist() == expected
+
+
+def test_searches_of_long_tables_at_each_devices_own_place_stay_off_vectors():
+    cells = [(agent, slots) for agent in ("q2", "ucb") for slots in (7, 30)]
+    batches = (Batch(load_scenario(agent=agent, slots=slots)) for agent, slots in cells)
+    assert [batch.fleets[0].in_lanes for batch in batches] == [True, False, True, True]
 
 
 def test_threads_change_nothing(monkeypatch):

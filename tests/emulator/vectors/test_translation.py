@@ -12,8 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite import ir
 
+from noma_emulator.vectors.bounds import SMALL as ANY_SMALL
+from noma_emulator.vectors.bounds import Bounds
 from noma_emulator.vectors.lanes import LANES
-from noma_emulator.vectors.step import Step, build, translates
+from noma_emulator.vectors.step import Fit, Step, build, fit_of
 
 WORDS, SETTINGS = 5, (4, 3, -7, 100_000)
 SMALL = range(-(2**30), 2**30)
@@ -40,6 +42,8 @@ class Writer:
         others += [f"({x} if {y} else {z})", f"({x} and {y})", f"({x} or {y} or {z})", f"(~{x})"]
         others += [f"state[{x} % {WORDS}]", f"TABLE[{x} & 3]", f"(0 <= {x} < {y})", f"bool({x})"]
         others += [f"({x} > 1 and state[{x} % 3])", f"(({x} < {y}) * {z})"]
+        others += [f"state[min(max({x}, 1), 3)]", f"state[{x} & 7]", f"(({x} >> 15) * {y})"]
+        others += [f"(({x} & 1023) * {y})", f"({x} + {y} - {z} + {y})", f"({x} // {y})"]
         others += [f"inner(state, settings, {x})"] * 2 * self.calls
         return dice.choice([*others, *[f"({x} {operator} {right})"] * 12])
 
@@ -49,9 +53,9 @@ class Writer:
             name, kind = dice.choice("aabbc"), dice.randrange(10 if depth else 5)
             exits = [f"return {value(1)}", *["break", "continue"] * 2 * in_loop]
             if kind < 2:
-                lines += [f"{name} {dice.choice(['=', '=', '+=', '^='])} {value()}"]
+                lines += [f"{name} {dice.choice(['=', '=', '+=', '^=', '-=', '*='])} {value()}"]
             elif kind == 2:
-                index = dice.choice([dice.randrange(WORDS), f"{value(1)} % {WORDS}", "n"])
+                index = dice.choice([dice.randrange(WORDS), f"{value(1)} % {WORDS}", "n", "a & 3"])
                 lines += [f"state[{index}] {dice.choice(['=', '-='])} {value()}"]
             elif kind == 3:
                 lines += [f"a, b = b, {value(1)}"]
@@ -65,7 +69,7 @@ class Writer:
                 lines += [f"for {name} in range({dice.choice(ranges)}):"]
                 lines += self.block(depth - 1, True)
             else:
-                lines += [f"left{depth} = {value(1)} & 3", f"while left{depth}:"]
+                lines += [f"left{depth} = {dice.choice([value(1), 2])} & 3", f"while left{depth}:"]
                 lines += [f" left{depth} -= 1", *self.block(depth - 1, True)]
         return [f" {line}" for line in lines]
 
@@ -118,10 +122,11 @@ def on_cpython(text, check, rows, numbers):
 
 def on_vectors(step, rows, numbers):
     module = ir.Module()
-    function = build(module, step)
+    function, _ = build(module, step)
     function.linkage = "external"
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
     machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
     with llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine) as engine:
         engine.finalize_object()
@@ -140,8 +145,9 @@ def compare(seed):
     """Return whether the program kept a board's rules, and whether it ran on vectors."""
     dice = random.Random(seed)
     text = Writer(dice, False).function("inner") + Writer(dice, True).function("outer")
-    step = Step(functions_of(text), {"made.py": text}, SETTINGS[: seed % 2 * 2], checked=True)
-    if not translates(step):
+    known = [dice.choice([ANY_SMALL, Bounds(n, n), Bounds(n - 2, n + 3)]) for n in SETTINGS]
+    step = Step(functions_of(text), {"made.py": text}, tuple(known), highest=5, checked=True)
+    if not fit_of(step):
         return False, False
     pool = NUMBERS[: dice.choice([8, 12, 14, 17])]
     rows = [dice.choices(pool, k=WORDS) for _ in range(LANES)]
@@ -170,4 +176,4 @@ def test_a_check_seldom_fails_where_the_rules_are_kept():
 )
 def test_more_of_python_is_left_to_numba(line):
     text = f"def outer(state, settings, n):\n {line}\n"
-    assert not translates(Step(functions_of(text), {"made.py": text}, (), checked=True))
+    assert fit_of(Step(functions_of(text), {"made.py": text}, (), 1, True)) == Fit.NOTHING

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 
 from noma_emulator.aloha.frame.awake import Awake
 from noma_emulator.aloha.frame.population import Cohort, Population
-from noma_emulator.aloha.frame.steps import Build, stages_of, suits_vectors
+from noma_emulator.aloha.frame.steps import Build, fit_for_vectors, stages_of
 from noma_emulator.jobs.limits import in_parts
 from noma_emulator.vectors.lanes import LANES
+from noma_emulator.vectors.rows import MOST_WORDS
+from noma_emulator.vectors.step import Fit
 from noma_firmware.rows import action_count
 from noma_host.arrays import Counts, Flags
 from noma_host.jit.stages import Stage
 
-_MOST_UNROLLED_ACTIONS = 64
+_SHORT_TABLE = 64
 _WORDS_WORTH_A_COMPILE = 6e8
 
 
@@ -25,7 +27,7 @@ def _head(settings: Any, words: int, work: float) -> tuple[int, ...]:
     That takes a second for each shape, which the default cell and long jobs repay.
     """
     shape, actions = tuple(settings[:2]), action_count(settings)
-    has_short_table = actions <= _MOST_UNROLLED_ACTIONS and words > max(actions, 16)
+    has_short_table = actions <= _SHORT_TABLE and words > max(actions, 16)
     repays = has_short_table and work * actions > _WORDS_WORTH_A_COMPILE
     return shape if repays or shape == (4, 3) else ()
 
@@ -60,10 +62,12 @@ class Fleet:
         self.settings, self.is_listed = settings, awake.is_listed(cohort)
         self.indices = indices = population.indices(cohort)
         self._words, size = agent.state_words(settings), indices.stop - indices.start
-        vectors &= not self.is_listed and size >= LANES // 2
+        vectors &= not self.is_listed and size >= LANES // 2 and self._words < MOST_WORDS
         head = () if self.is_listed else _head(settings, self._words, work)
         build = Build(agent, LANES, self.is_listed, head)
-        self.in_lanes = vectors and suits_vectors(build)
+        is_short = action_count(settings) <= _SHORT_TABLE
+        needed = Fit.SHORT_TABLES if is_short else Fit.ANYTHING
+        self.in_lanes = vectors and fit_for_vectors(build) >= needed
         self._lanes = lanes = LANES if self.in_lanes else 1
         shape = -(-size // lanes), self._words + self.in_lanes, lanes
         self.states = _aligned_zeros(shape, agent.row_type)

@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from noma_emulator.agents.file import AgentFile
 from noma_emulator.aloha.frame.calendar import TOLD, WAKING
 from noma_emulator.aloha.frame.population import READY
-from noma_emulator.vectors.step import Step, on_vectors, translates
-from noma_firmware.rows import MOST_FRAMES_AT_ONCE, action_count
+from noma_emulator.vectors.bounds import Bounds
+from noma_emulator.vectors.step import Fit, Step, fit_of, on_vectors
+from noma_firmware.rows import MAX_ACTION, MOST_FRAMES_AT_ONCE, action_count
 from noma_host import draws
 from noma_host.arrays import Counts, Flags, Indices, Ints, Keys, Span, entries
 from noma_host.draws import NEVER
@@ -253,13 +254,17 @@ def _step_of(call: Function, build: Build) -> Step:
     agent = build.agent
     copies = [] if agent.is_built_in else [agent, *(agent.saved_helpers or ())]
     texts = {each.file_name: each.source for each in copies}
-    return Step(_bound(call, build), texts, build.head, checked=not agent.is_built_in)
+    shape = [Bounds(n, n) for n in build.head] or [Bounds(1, MAX_ACTION)] * 2
+    own = (Bounds(int(each.low), int(each.high)) for each in agent.declared.values())
+    checked = not agent.is_built_in
+    return Step(_bound(call, build), texts, (*shape, *own), highest=1, checked=checked)
 
 
 @cache
-def suits_vectors(build: Build) -> bool:
-    calls = (_step_of(call, build) for call in (_ask, _tell))
-    return build.agent.row_type == "i" and all(map(translates, calls))
+def fit_for_vectors(build: Build) -> Fit:
+    if build.agent.row_type != "i":
+        return Fit.NOTHING
+    return min(fit_of(_step_of(call, build)) for call in (_ask, _tell))
 
 
 @cache
