@@ -30,12 +30,13 @@ def isqrt(value: int) -> int:
 
 def log_q15(value: int) -> int:
     """Return the natural logarithm of a value in 1..2^30-1, to within 0.001."""
-    exponent = 29
+    exponent = 0
+    rest = value
     for step in range(5):
-        if value < 1 << (30 - (16 >> step)):
-            value <<= 16 >> step
-            exponent -= 16 >> step
-    fraction_q15 = (value >> 14) & _LOW_15
+        if rest >= 1 << (16 >> step):
+            rest >>= 16 >> step
+            exponent += 16 >> step
+    fraction_q15 = (value << (29 - exponent)) >> 14 & _LOW_15
     # ln(1 + f) is f ln 2, plus a bulge that is 0 at both ends.
     bulge_q15 = (fraction_q15 * (ONE_Q15 - fraction_q15)) >> 15
     bulge_q15 *= 9600 - ((fraction_q15 * 3620) >> 15)

@@ -167,10 +167,9 @@ class Lanes:
         b.position_at_end(after)
 
     def assign(self, address: Any, value: Any, where: Any) -> None:
-        """Store a vector where a condition holds. A masked store is slow on many processors."""
-        if varies(where):
-            value = self.pick(where, value, self._opaque(self.builder.load(address)))
-        self.builder.store(self.spread(value), address)
+        """Store in a row where a condition holds. A masked store is slow on many processors."""
+        kept = self._opaque(self.builder.load(address))
+        self.builder.store(self.pick(where, value, kept), address)
 
     def _note(self, variable: Any, bits: Any) -> None:
         self.builder.store(self.builder.or_(self.builder.load(variable), bits), variable)

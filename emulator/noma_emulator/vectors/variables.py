@@ -23,8 +23,9 @@ class Variable:
         self.ends: list[int] = []
 
     def set(self, value: Any, where: Any = -1) -> None:
-        self.ends += self._lanes.bounds(value)
-        self._lanes.assign(self._address, value, where)
+        lanes, b = self._lanes, self._lanes.builder
+        self.ends += lanes.bounds(value)
+        b.store(lanes.pick(where, value, b.load(self._address)), self._address)
 
     def get(self, may_be_unset: bool = False) -> Any:
         lanes = self._lanes
