@@ -84,11 +84,10 @@ def start_scatter(
 
 
 def _renewed(
-    real: float, imaginary: float, key: Any, frame: int, correlation: float
+    real: float, imaginary: float, new_real: float, new_imaginary: float, correlation: float
 ) -> tuple[float, float]:
     """Return a scattered path one frame later: it is a Gauss-Markov process."""
     renewal = math.sqrt(1 - correlation * correlation)
-    new_real, new_imaginary = draws.complex_gaussian(key, frame, draws.FADE)
     return (
         correlation * real + renewal * new_real,
         correlation * imaginary + renewal * new_imaginary,
@@ -109,13 +108,20 @@ def recall_scatter(
     scattered: Counts,
     correlation: float,
     memory: int,
+    drawn: Floats,
     scatter: Floats,
 ) -> None:
     """Bring the paths of those who slept up to this frame. `scattered` is where each stopped."""
     for e in entries(span):
         real, imaginary = kept[0, who[e]], kept[1, who[e]]
-        for past in range(max(scattered[who[e]], frame - memory), frame):
-            real, imaginary = _renewed(real, imaginary, keys[e], past, correlation)
+        past, key = max(scattered[who[e]], frame - memory), keys[e]
+        while past < frame:
+            count = min(frame - past, drawn.shape[1])
+            for k in range(count):  # Apart from the recursion, these are drawn on vectors.
+                drawn[0, k], drawn[1, k] = draws.complex_gaussian(key, past + k, draws.FADE)
+            for k in range(count):
+                real, imaginary = _renewed(real, imaginary, drawn[0, k], drawn[1, k], correlation)
+            past += count
         scatter[0, e], scatter[1, e] = real, imaginary
 
 
@@ -140,7 +146,8 @@ def rician_fading(
     """A line of sight, plus a scattered path. K = 0 is Rayleigh."""
     direct, scale = math.sqrt(k_factor), 1 / (k_factor + 1)
     for e in entries(span):
-        real, imaginary = _renewed(scatter[0, e], scatter[1, e], keys[e], frame, correlation)
+        real, imaginary = draws.complex_gaussian(keys[e], frame, draws.FADE)
+        real, imaginary = _renewed(scatter[0, e], scatter[1, e], real, imaginary, correlation)
         scatter[0, e] = real
         scatter[1, e] = imaginary
         real += direct

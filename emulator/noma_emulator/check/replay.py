@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,9 @@ from noma_emulator.aloha.frame.batch import Batch
 from noma_emulator.aloha.frame.calendar import WAKING
 from noma_emulator.aloha.frame.population import READY
 from noma_emulator.aloha.loading import load_scenario
+from noma_emulator.vectors.lanes import LANES
 from noma_host.errors import InputError
 from noma_host.jit.stages import Program, StageError
-
-_COPIES = 80  # Enough devices to go through the fleet's vector loop.
 
 _DRIVER = """\
 import json, micropython, sys
@@ -89,19 +89,23 @@ def saturated(case: Case) -> Case:
     return replace(case, turns=[Turn(turn.outcome % NO_PACKET) for turn in case.turns])
 
 
-def _run(agent: AgentFile, stage: Program, frame: int) -> None:
+def on_fleet(agent: AgentFile, case: Case) -> Replay:
+    """The default cell is played on vectors if it can be, and others one device at a time."""
+    if (case.slots, case.levels) == (4, 3):
+        with suppress(StageError):
+            return _on_copies(agent, case, LANES)
     try:
-        stage.run(frame, frame + 1)
+        return _on_copies(agent, case, 2)
     except StageError:
         raise agent.fault(None, "the compiled fleet stops where CPython does not") from None
 
 
-def on_fleet(agent: AgentFile, case: Case) -> Replay:
+def _on_copies(agent: AgentFile, case: Case, copies: int) -> Replay:
     """The fleet is compiled for saturated traffic if the case has that, and else for queues."""
     cell: dict[str, Any] = {"slots": case.slots, "levels": case.levels}
     is_saturated = case == saturated(case)
-    cell |= {"devices": _COPIES} if is_saturated else {"devices": 2, "traffic": "periodic"}
-    batch = Batch(load_scenario(agent=agent, **cell, **case.values))
+    cell |= {"devices": copies} if is_saturated else {"devices": 2, "traffic": "periodic"}
+    batch = Batch(load_scenario(agent=agent, **cell, **case.values), hasty=True)
     batch.open()
     [fleet], awake, actions = batch.fleets, batch.awake, []
     fleet.set_rows(np.tile(case.row, (cell["devices"], 1)))
@@ -113,11 +117,11 @@ def on_fleet(agent: AgentFile, case: Case) -> Replay:
         if turn.outcome != NO_PACKET:
             batch.calendar.diary[:, WAKING] = frame
             awake.arrived[:], awake.lengths[:] = turn.arrived > 0, turn.arrived
-            _run(agent, choose, frame)
+            choose.run(frame, frame + 1)
             action = int(awake.actions[1]) if awake.asked[1] else -1
             batch.radio.acks[:] = turn.outcome if action > 0 else 0
             awake.departed[:], awake.lengths[:] = action > 0 and turn.departed >= 0, turn.departed
-            _run(agent, learn, frame)
+            learn.run(frame, frame + 1)
         actions.append(action)
     return actions, batch.current_row(1).tolist()
 

@@ -88,8 +88,9 @@ def _reset(
         if 0 <= i < len(keys):
             at[0] = changed[change]
             state = _ROW(states, i // _LANES, i % _LANES)
-            for word in range(len(state)):
-                state[word] = 0
+            if state[0] or state[1]:  # Else it was never used, and is all 0.
+                for word in range(len(state)):
+                    state[word] = 0
             state[0], state[1] = draws.generator_words(keys[i])
             _RESET(state, settings)
             _check_generator(state)
