@@ -105,7 +105,7 @@ def _on_copies(agent: AgentFile, case: Case, copies: int) -> Replay:
     cell: dict[str, Any] = {"slots": case.slots, "levels": case.levels}
     is_saturated = case == saturated(case)
     cell |= {"devices": copies} if is_saturated else {"devices": 2, "traffic": "periodic"}
-    batch = Batch(load_scenario(agent=agent, **cell, **case.values), hasty=True)
+    batch = Batch(load_scenario(agent=agent, **cell, **case.values), hasty=True, closes=False)
     batch.open()
     [fleet], awake, actions = batch.fleets, batch.awake, []
     fleet.set_rows(np.tile(case.row, (cell["devices"], 1)))

@@ -20,7 +20,7 @@ import platform
 import threading
 import typing
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NoReturn
 
 import numba
@@ -182,9 +182,15 @@ class Stage(_Addressing):
         values = tuple(_checked(name, declared[name], arguments[name]) for name in names)
         self._kept = values, _checked("only_if", Ints, only_if)  # The loop has only addresses.
         self._block = np.array(_pack(values), np.int64)
+        self._function = function
+
+    @cached_property
+    def addresses(self) -> tuple[int, int, int]:
+        """Return those of its code, its block and its `only_if`. The first call compiles it."""
+        values, only_if = self._kept
         with _compiling:
-            compiled = _compile(function, tuple(map(_outline, values)))
-        self.addresses = compiled.address, self._block.ctypes.data, only_if.ctypes.data
+            compiled = _compile(self._function, tuple(map(_outline, values)))
+        return compiled.address, self._block.ctypes.data, only_if.ctypes.data
 
 
 def _call_type(typing: Any, address: Any, frame: Any, block: Any) -> Any:

@@ -16,9 +16,9 @@ _ALPHA, _MU, _THRESHOLD = 0.1, 10**-0.1, 10**-0.3
 _OFFSET = 1.0  # Keeps scores positive, so that they sort as their bits do.
 
 
-def numpy_ucb(runs: int, frames: int, seed: int = 0) -> float:
+def numpy_ucb(runs: int, frames: int) -> float:
     """Return the mean throughput."""
-    random = np.random.Generator(np.random.SFC64(seed))
+    random = np.random.Generator(np.random.SFC64(0))
     size = runs * DEVICES
     mean_gains = (random.random(size) ** -1.5).astype(np.float32)
     values = np.full((_ACTIONS, size), _OFFSET, np.float32)

@@ -80,7 +80,8 @@ class Batch:
     """With `agents` false there are no fleets, and the caller gives every action to `act`.
 
     With `hasty`, users' agents run on vectors too, and a frame may raise a `TooHastyError`.
-    `advance` spreads the agents of a large cohort over `threads`.
+    `advance` spreads the agents of a large cohort over `threads`. With `closes` false, the last
+    phase is empty, which spares a check of an agent the time to compile it.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Batch:
         agents: bool = True,
         hasty: bool = False,
         threads: int = 1,
+        closes: bool = True,
     ) -> None:
         self.scenario, self.runs, self._hasty, self._threads = scenario, runs, hasty, threads
         self.frame = 0
@@ -144,7 +146,7 @@ class Batch:
             population.forgetting,
             *calendar.closing,
             timeline.marking,
-        ]
+        ] * closes
         self._phases = [Program(stages) for stages in (opening, choosing, closing)]
         self._whole = Program([*opening, *choosing, *closing], calendar.next_frame)
         parts = [own for each in self.fleets for own in (each.choose, each.learn) if len(own) > 1]
@@ -160,7 +162,9 @@ class Batch:
         vectors = self._hasty or group.agent.is_built_in
         parts = min(self._threads, cohort.devices * len(self.runs) // _DEVICES_FOR_A_THREAD or 1)
         try:
-            return Fleet(cohort, settings, *shared, work, vectors, parts)
+            fleet = Fleet(cohort, settings, *shared, work, vectors, parts)
+            Program([fleet.reset, *fleet.choose, *fleet.learn])  # This compiles them.
+            return fleet
         except (NumbaError, UnsupportedBytecodeError) as error:
             if group.agent.is_built_in:
                 raise
