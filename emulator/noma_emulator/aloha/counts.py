@@ -56,6 +56,8 @@ class Counted:
     """Every setting, in the form of a scenario file."""
     defaults: dict[str, Any] | None = field(default=None, kw_only=True)
     """Those settings that its user did not write and that followed from another, if known."""
+    saved_recoveries: list[dict[str, Any]] | None = field(default=None, kw_only=True)
+    """A saved result keeps its own, as format 1 judged them on other windows."""
     files: dict[str, str]
     """The text of the agents and position files."""
     frames: int
@@ -244,6 +246,8 @@ class Counted:
 
     def recoveries(self) -> list[dict[str, Any]]:
         """Return, for each change, the time to regain 90% of the throughput, over all runs."""
+        if self.saved_recoveries is not None:
+            return self.saved_recoveries
         packets = self.totals[:, :, 0].sum(axis=2).mean(axis=0) / self.scenario["slots"]
         frames = [frame for frame in self.changes.tolist() if frame < self.marks[-1]]
         found = []

@@ -135,6 +135,7 @@ def load_result(folder: str | Path) -> Result:
         return Result(
             scenario=scenario,
             defaults=saved.defaults,
+            saved_recoveries=saved.summary.get("recoveries"),
             files=saved.files,
             frames=saved.summary["frames"],
             drafts=saved.summary["not_fit_for_a_board"],

@@ -17,6 +17,7 @@ EMPTY, FAILED = -1, -2
 STARVED_BELOW = 0.1
 FRAMES_BEFORE_A_CHANGE = 500
 _RECOVERED = 0.9
+_FIRST_STEP = 50
 _STEADY_WINDOWS = 4
 
 _EXACT_DELAYS = 1024
@@ -90,20 +91,28 @@ def delay_at(within: Floats, share: float) -> int | None:
     return int(delay_of(reached[0])) if len(reached) else None
 
 
+def marks_after(change: int, end: int) -> list[int]:
+    """Return the frames at which recovery is judged: 50 apart, and 2.5% apart after 2000."""
+    marks = [change]
+    while marks[-1] < end:
+        marks.append(min(end, marks[-1] + max(_FIRST_STEP, (marks[-1] - change) // 40)))
+    return marks
+
+
 def recovery(marks: Ints, packets: Floats, change: int, end: int) -> tuple[float, int | None]:
     """Return the packets a frame before a change, and the frames until 90% of that is back.
 
     `packets` is the running total at each mark. Recovery starts with the first window that has
     90%, both alone and together with the next three. It is None if that is not before `end`.
     """
-    before = np.searchsorted(marks, max(0, change - FRAMES_BEFORE_A_CHANGE))
-    first, last = np.searchsorted(marks, [change, min(end, marks[-1])]).tolist()
+    own = np.isin(marks, [max(0, change - FRAMES_BEFORE_A_CHANGE), *marks_after(change, end)])
+    marks, packets, last = marks[own], packets[own], int(own.sum()) - 1
 
     def rate(start: int, stop: int) -> float:
         return float((packets[stop] - packets[start]) / (marks[stop] - marks[start]))
 
-    former = rate(int(before), first)
-    for mark in range(first, last):
+    former = rate(0, 1)
+    for mark in range(1, last):
         steady = rate(mark, min(mark + _STEADY_WINDOWS, last))
         if min(rate(mark, mark + 1), steady) >= _RECOVERED * former:
             return former, int(marks[mark] - change)

@@ -50,6 +50,13 @@ def test_recovery_is_the_time_until_90_percent_is_back_for_good():
     assert measures.recovery(marks, packets, 1000, 1200) == (10, None)
 
 
+def test_recovery_does_not_depend_on_the_windows_of_the_curve():
+    cell = {"agent": "share", "runs": 20, "event": [{"frame": 330, "replace": 0.5}]}
+    short, long = (run(frames=frames, **cell).recoveries() for frames in (1300, 3000))
+    assert short == long
+    assert short[0]["recovery_frames"] in range(50, 1000, 50)
+
+
 def test_recovery_is_reported_for_each_change():
     jammer = {"slots": [0, 1, 2, 3], "power_db": 150, "start": 1000, "stop": 2000}
     events = [{"frame": 4000, "replace": 1}]

@@ -99,7 +99,9 @@ class Radio:
         kept = {"span": awake.span, "who": awake.who, "scatter": scatter}
         kept |= {"kept": self._scatter, "scattered": self._scattered}
         memory = channel.scatter_memory(correlation)
-        recall = Stage(channel.recall_scatter, **kept, **process, memory=memory, drawn=np.zeros((2, 256)))
+        recall = Stage(
+            channel.recall_scatter, **kept, **process, memory=memory, drawn=np.zeros((2, 256))
+        )
         return [start, recall, fade, Stage(channel.keep_scatter, **kept)]
 
     def _slot_gains(self) -> list[Stage]:

@@ -9,7 +9,13 @@ from noma_emulator.aloha.frame.awake import Awake
 from noma_emulator.aloha.frame.population import Population
 from noma_emulator.aloha.frame.radio import Radio
 from noma_emulator.aloha.scenario import Scenario
-from noma_emulator.results.measures import EMPTY, FAILED, FRAMES_BEFORE_A_CHANGE, window_edges
+from noma_emulator.results.measures import (
+    EMPTY,
+    FAILED,
+    FRAMES_BEFORE_A_CHANGE,
+    marks_after,
+    window_edges,
+)
 from noma_host.arrays import Counts, Flags, Indices, Ints, Span, entries
 from noma_host.jit.compiled import rebound
 from noma_host.jit.stages import Stage
@@ -18,7 +24,6 @@ SAMPLED_FRAMES = 250
 SAMPLED_DEVICES = 256
 SAMPLED_ACTIONS = 48
 
-_FIRST_STEP = 50
 _LISTED = False  # Bound anew in a copy of `_count`.
 
 
@@ -27,14 +32,6 @@ def changes(scenario: Scenario) -> list[int]:
     frames = {event.frame for event in scenario.events}
     frames.update(*((jammer.start, jammer.stop) for jammer in scenario.jammers))
     return sorted(frame for frame in frames if 0 < frame < scenario.frames)
-
-
-def marks_after(change: int, end: int) -> list[int]:
-    """Return the frames at which recovery is judged: 50 apart, and 2.5% apart after 2000."""
-    marks = [change]
-    while marks[-1] < end:
-        marks.append(min(end, marks[-1] + max(_FIRST_STEP, (marks[-1] - change) // 40)))
-    return marks
 
 
 def marks(scenario: Scenario) -> Ints:
