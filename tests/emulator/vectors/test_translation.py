@@ -126,7 +126,6 @@ def on_vectors(step, rows, numbers):
     function.linkage = "external"
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    llvm.initialize_native_asmparser()
     machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
     with llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine) as engine:
         engine.finalize_object()
