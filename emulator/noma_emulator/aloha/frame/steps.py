@@ -25,10 +25,16 @@ from noma_host.arrays import Counts, Flags, Indices, Ints, Keys, Span, entries
 from noma_host.draws import NEVER
 from noma_host.jit import row_type
 from noma_host.jit.compiled import Function, rebound
+from noma_host.jit.prefetch import prefetch
 from noma_host.jit.row_type import SMALL_INT
 
 States = NDArray[Any]
 """[block, word, lane]: the state rows, with those of a block's devices side by side."""
+
+_CACHED_WORDS = 1 << 20
+_SHORT_BLOCK = 2048
+"""A step reads most of a block of so few words, in an order that the processor cannot foresee."""
+_BLOCKS_AHEAD = 2
 
 # Bound anew in each agent's copy of the functions below.
 _LANES = 1
@@ -173,7 +179,11 @@ def _learn(
 
 
 def _step_blocks(states: States, words: Counts, numbers: Counts) -> None:
+    size = states.shape[1] * _LANES
+    fetched = size if size <= _SHORT_BLOCK and states.size > _CACHED_WORDS else 0
     for block in range(len(states)):
+        for word in range(0, fetched, _LANES):
+            prefetch(states, (block + _BLOCKS_AHEAD) * size + word)
         if _STEP(states, words, numbers, block):
             raise ValueError
 

@@ -75,7 +75,8 @@ def _mark(
 def _sample(
     frame: int,
     every: int,
-    span: Span,
+    sent: Ints,
+    senders: Indices,
     who: Indices,
     runs: int,
     run_of: Indices,
@@ -87,13 +88,14 @@ def _sample(
     """Note the first run's sends, negated where they failed, and who got each action through."""
     if frame % every == 0:
         sample = frame // every
-        for e in entries(span):
-            if not run_of[e] and sending[e]:
-                place, action = who[e] // runs, np.int64(sending[e])
-                if place < choices.shape[1]:
-                    choices[sample, place] = action if decoded[e] else -action
+        for s in range(sent[0]):
+            e = senders[s]
+            if not run_of[e]:
+                i, action = who[e], np.int64(sending[e])
+                if i < choices.shape[1] * runs:
+                    choices[sample, i // runs] = action if decoded[e] else -action
                 if action <= holders.shape[1] and holders[sample, action - 1] < 0:
-                    holders[sample, action - 1] = place if decoded[e] else FAILED
+                    holders[sample, action - 1] = i // runs if decoded[e] else FAILED
 
 
 class Timeline:
@@ -130,7 +132,8 @@ class Timeline:
             Stage(
                 _sample,
                 every=every,
-                span=awake.span,
+                sent=radio.receiver.sent,
+                senders=radio.receiver.senders,
                 who=awake.who,
                 runs=runs,
                 run_of=awake.run_of,
