@@ -1,7 +1,7 @@
 """What `share` achieves in a cell.
 
-A bound lies a margin short of what docs/share.md or docs/agents.md reports on another seed, or comes
-from another agent's result.
+A bound lies a margin short of what docs/share.md or docs/agents.md reports on another seed, or
+comes from another agent's result.
 """
 
 import pytest
