@@ -16,13 +16,15 @@ import noma_firmware
 from noma_emulator.agents.file import AgentFile
 from noma_emulator.agents.playing import NO_PACKET, Player, Turn
 from noma_emulator.agents.strict import strict_module
-from noma_emulator.aloha.frame.batch import Batch
+from noma_emulator.aloha.frame.batch import Batch, TooHastyError
 from noma_emulator.aloha.frame.calendar import WAKING
+from noma_emulator.aloha.frame.fleet import DEFAULT_SHAPE
 from noma_emulator.aloha.frame.population import READY
 from noma_emulator.aloha.loading import load_scenario
-from noma_emulator.vectors.lanes import LANES
 from noma_host.errors import InputError
 from noma_host.jit.stages import Program, StageError
+
+_COPIES = 80  # Enough to fill several vectors, and for `reset` to meet many seeds.
 
 _DRIVER = """\
 import json, micropython, sys
@@ -90,22 +92,22 @@ def saturated(case: Case) -> Case:
 
 
 def on_fleet(agent: AgentFile, case: Case) -> Replay:
-    """The default cell is played on vectors if it can be, and others one device at a time."""
-    if (case.slots, case.levels) == (4, 3):
-        with suppress(StageError):
-            return _on_copies(agent, case, LANES)
+    """A user's agent is played on vectors in the default cell, and one at a time in others."""
+    if (case.slots, case.levels) == DEFAULT_SHAPE:
+        with suppress(StageError, TooHastyError):
+            return _on_copies(agent, case, hasty=True)
     try:
-        return _on_copies(agent, case, 2)
+        return _on_copies(agent, case, hasty=False)
     except StageError:
         raise agent.fault(None, "the compiled fleet stops where CPython does not") from None
 
 
-def _on_copies(agent: AgentFile, case: Case, copies: int) -> Replay:
+def _on_copies(agent: AgentFile, case: Case, hasty: bool) -> Replay:
     """The fleet is compiled for saturated traffic if the case has that, and else for queues."""
     cell: dict[str, Any] = {"slots": case.slots, "levels": case.levels}
     is_saturated = case == saturated(case)
-    cell |= {"devices": copies} if is_saturated else {"devices": 2, "traffic": "periodic"}
-    batch = Batch(load_scenario(agent=agent, **cell, **case.values), hasty=True, closes=False)
+    cell |= {"devices": _COPIES} if is_saturated else {"devices": 2, "traffic": "periodic"}
+    batch = Batch(load_scenario(agent=agent, **cell, **case.values), hasty=hasty, closes=False)
     batch.open()
     [fleet], awake, actions = batch.fleets, batch.awake, []
     fleet.set_rows(np.tile(case.row, (cell["devices"], 1)))

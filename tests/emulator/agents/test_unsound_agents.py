@@ -158,3 +158,12 @@ def test_check_names_the_same_lines(tmp_path, parts, problem):
     (tmp_path / "mine.py").write_text(source(**parts).replace("import itertools", ""))
     [found] = check_agent(tmp_path / "mine.py").problems
     assert re.search(problem, found)
+
+
+def test_a_check_names_a_reset_that_fails_for_only_some_seeds(tmp_path):
+    text = source(reset="state[2 + (rng.below(state, 8) == 7) * 2] = 1  # !")
+    (tmp_path / "mine.py").write_text(text.replace("import itertools", ""))
+    [problem] = check_agent(tmp_path / "mine.py").problems
+    line = 1 + text.partition("# !")[0].count("\n")
+    assert problem.startswith(f"mine.py, line {line}: state[4] is outside the row")
+    assert "This was device" in problem

@@ -17,6 +17,9 @@ from noma_firmware.rows import action_count
 from noma_host.arrays import Counts, Flags
 from noma_host.jit.stages import Stage
 
+DEFAULT_SHAPE = 4, 3
+"""The slots and levels that are always compiled in."""
+
 _SHORT_TABLE = 64
 _WORDS_WORTH_A_COMPILE = 6e8
 
@@ -29,7 +32,7 @@ def _head(settings: Any, words: int, work: float) -> tuple[int, ...]:
     shape, actions = tuple(settings[:2]), action_count(settings)
     has_short_table = actions <= _SHORT_TABLE and words > max(actions, 16)
     repays = has_short_table and work * actions > _WORDS_WORTH_A_COMPILE
-    return shape if repays or shape == (4, 3) else ()
+    return shape if repays or shape == DEFAULT_SHAPE else ()
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
