@@ -6,7 +6,7 @@ from typing import Any
 
 from noma_emulator.aloha.record import SHARES
 from noma_emulator.aloha.scenario import cell_of
-from noma_emulator.config.durations import time_text
+from noma_emulator.config.durations import MILLISECONDS, time_text
 from noma_emulator.urllc.tail import SHARE_ABOVE
 from noma_tools.terminal import Form, index_text, percent
 
@@ -55,7 +55,7 @@ _FORMS: dict[str, Form] = {
     "sum_rate": ".2f",
 }
 _COSTS = ("send_uj", "power_uj", "listen_uj", "sleep_uj", "battery_wh")
-_SECONDS_IN_A_YEAR = 365.25 * 86_400
+_SECONDS_IN_A_YEAR = MILLISECONDS["year"] / 1000
 
 
 def title_of(key: str) -> str:

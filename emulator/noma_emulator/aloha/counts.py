@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from noma_emulator.config.durations import MILLISECONDS
 from noma_emulator.results import measures
 from noma_emulator.results.arrays import Array
 from noma_host.arrays import Counts, Flags, Floats, Indices, Ints
@@ -44,7 +45,7 @@ LAYOUT = {
 """The stored arrays by key. A new one needs a value for format 1, in `migrations.aloha_arrays`."""
 
 
-_HOURS_IN_A_YEAR = 365.25 * 24
+_HOURS_IN_A_YEAR = MILLISECONDS["year"] / MILLISECONDS["h"]
 _UJ_IN_A_WH = 3.6e9
 
 

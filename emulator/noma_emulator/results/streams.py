@@ -9,7 +9,7 @@ import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -32,7 +32,7 @@ def _mark_of(path: Path) -> Path:
 
 def _found(path: Path, token: str) -> Path | None:
     """Return where the file that began under a path is now."""
-    near = (path, *path.parent.glob("*-unfinished-*"))
+    near = chain([path], path.parent.glob("*-unfinished-*"))
     return next(
         (p for p in near if _mark_of(p).is_file() and _mark_of(p).read_text() == token), None
     )

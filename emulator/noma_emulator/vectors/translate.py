@@ -50,7 +50,7 @@ class Translator:
         self.lanes, self.tree_of = lanes, tree_of
         self.turns = lanes.variable(WORD(0))
         self.calls = 0
-        self.long_loops = 0
+        self.shared_loops = 0
         """The loops around this point whose range all lanes share."""
         self.searches = False
         """Whether each lane goes through a table at a place of its own, which is slow."""
@@ -160,7 +160,7 @@ class _Call:
             owner = rows.constant_row(self._lanes, owner)
         if not isinstance(owner, Row):
             raise UntranslatableError("it indexes what is no row or tuple")
-        if varies(index) and owner.in_lanes and self._translator.long_loops:
+        if varies(index) and owner.in_lanes and self._translator.shared_loops:
             self._translator.searches = True
         return rows.read(self._lanes, owner, index)
 
@@ -300,9 +300,9 @@ class _Call:
             b.store(b.add(*lanes.alike(now, step)), counter)
 
         parts = varies(start) or varies(stop) or _has(node, *_EXITS)
-        self._translator.long_loops += (is_long := not varies(stop))
+        self._translator.shared_loops += (is_shared := not varies(stop))
         self._loop(node, goes_on, begin, parts)
-        self._translator.long_loops -= is_long
+        self._translator.shared_loops -= is_shared
 
     def _loop(
         self, node: ast.For | ast.While, goes_on: Callable[[], Any], begin: Any, parts: bool
